@@ -1,0 +1,1 @@
+"""Parsing, detection and gates. Nothing here imports a framework."""

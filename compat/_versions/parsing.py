@@ -1,0 +1,57 @@
+"""From text to PEP 440 versions and specifiers. `packaging` loads on first use."""
+
+from __future__ import annotations
+
+from .._errors import CompatTypeError, CompatValueError, quote, type_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from packaging.version import Version as Pep440
+
+_MAX_LENGTH = 256
+
+
+def split_version(text: str) -> tuple[Pep440, str | None]:
+    """The version with no post or local segment, and the vendor's label if there is one."""
+    import re
+
+    from packaging.version import InvalidVersion, Version
+
+    _check_length(text)
+    found = re.fullmatch(
+        r"v?(\d+(\.\d+)*)((?:[._-]?[a-z0-9!])*)(?:\+(\S+))?", text.strip().lower(), re.ASCII
+    )
+    if found:
+        release, has_minor, suffix, local = found.groups()
+        # Vendors append labels with no "+" (2.0.0.nv23.05, 6.4.43482-0f2d60242). The version is
+        # the longest run of whole segments that PEP 440 accepts, and the rest is the label.
+        cuts = [0] + [separator.start() for separator in re.finditer("[._-]", suffix)]
+        for cut in [len(suffix), *reversed(cuts if has_minor else [])]:
+            try:
+                version = Version(release + suffix[:cut])
+            except InvalidVersion:
+                continue
+            label = ".".join(filter(None, [suffix[cut:].lstrip("._-"), local]))
+            return Version(re.sub(r"\.post\d+", "", version.public)), label or None
+    raise CompatValueError(f"{quote(text)} is not a version: write it like '2.1' or '2.1.0+cu121'")
+
+
+def split_specifiers(spec: object) -> list[tuple[str, str]]:
+    """The (operator, version text) of each clause in a specifier such as ">=2.1,<3"."""
+    from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
+
+    if not isinstance(spec, (str, Specifier, SpecifierSet)):
+        raise CompatTypeError(f"a specifier is a string such as '>=2.1,<3', not {type_name(spec)}")
+    _check_length(str(spec))
+    try:
+        clauses = [Specifier(clause) for clause in str(spec).strip(", ").split(",")]
+    except InvalidSpecifier:
+        raise CompatValueError(
+            f"{quote(spec)} is not a version specifier: write it like '>=2.1,<3' or '==2.4.*'"
+        ) from None
+    return [(clause.operator, clause.version) for clause in clauses]
+
+
+def _check_length(text: str) -> None:
+    if len(text) > _MAX_LENGTH:
+        raise CompatValueError(f"{quote(text)} is over {_MAX_LENGTH} characters: not a version")

@@ -1,0 +1,148 @@
+"""A version, and how the three policies compare it with a bound."""
+
+from __future__ import annotations
+
+from .._errors import CompatTypeError, CompatValueError, check_choice, quote, type_name
+from .frozen import Frozen
+from .parsing import split_specifiers, split_version
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from packaging.version import Version as Pep440
+
+_POLICIES = ("newest", "base", "strict")
+_DEV_CODE = 9999999999
+# The results of `Version._compare` that satisfy each operator.
+_ACCEPTED = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
+
+
+class Version(Frozen):
+    """A framework's version. Make one with `parse_version`.
+
+    Versions sort as the default policy sees them: a dev build above every release, and a
+    release candidate or a source build level with its own release.
+
+    >>> version = compat.parse_version("2.1.0a0+b5021ba")
+    >>> version.release, version.is_dev, version.is_prerelease, version.local, version.code
+    ((2, 1, 0), False, True, 'b5021ba', 2001000000)
+    >>> compat.parse_version("1.0.0.dev20181015") > version
+    True
+    """
+
+    release: tuple[int, int, int]
+    is_dev: bool
+    is_prerelease: bool
+    local: str | None
+    code: int
+    _text: str
+    _exact: Pep440
+    _base: Pep440
+
+    def __init__(self, text: str) -> None:
+        exact, local = split_version(text)
+        major, minor, patch = (*exact.release, 0, 0)[:3]
+        vars(self).update(
+            release=(major, minor, patch),
+            is_dev=exact.is_devrelease,
+            is_prerelease=exact.is_prerelease,
+            local=local,
+            code=_DEV_CODE if exact.is_devrelease else major * 10**9 + minor * 10**6 + patch * 1000,
+            _text=text,
+            _exact=exact,
+            _base=type(exact)(exact.base_version),
+        )
+
+    def at_least(self, bound: str | tuple[int, ...] | Version, *, policy: str = "newest") -> bool:
+        """Whether this version is `bound` or later.
+
+        >>> nightly = compat.parse_version("2.1.0.dev20230905")
+        >>> nightly.at_least("2.5"), nightly.at_least("2.5", policy="base")
+        (True, False)
+        """
+        check_choice("policy", policy, _POLICIES)
+        return self._compare(as_bound(bound), policy) >= 0
+
+    def matches(self, spec: str, *, policy: str = "newest") -> bool:
+        """Whether this version satisfies every clause of a PEP 440 specifier.
+
+        >>> compat.parse_version("2.4.0+cu121").matches(">=2.1,!=2.3.*,<=2.4.0")
+        True
+        """
+        check_choice("policy", policy, _POLICIES)
+        # A list, so that a bad clause is reported whatever the clauses before it answer.
+        answers = [self._satisfies(*clause, policy) for clause in split_specifiers(spec)]
+        return all(answers)
+
+    def _compare(self, bound: Version, policy: str) -> int:
+        """-1, 0 or 1 as this version is below, at or above the bound."""
+        if policy == "strict" or bound.is_dev or self._exact == bound._exact:
+            mine = self._exact
+        elif policy == "newest" and self.is_dev:
+            return 1
+        else:
+            mine = self._base
+        return (mine > bound._exact) - (mine < bound._exact)
+
+    def _satisfies(self, operator: str, text: str, policy: str) -> bool:
+        if operator == "===":
+            return self._text.strip().lower() == text.lower()
+        is_series = text.endswith(".*")
+        bound = Version(text[:-2] if is_series else text)
+        if not is_series and operator != "~=":
+            return self._compare(bound, policy) in _ACCEPTED[operator]
+        prefix = bound._exact.release if is_series else bound._exact.release[:-1]
+        inside = (self._exact.release + (0,) * len(prefix))[: len(prefix)] == prefix
+        if policy == "newest" and self.is_dev and not bound.is_dev:
+            inside = False  # it is past the end of every series
+        if is_series:
+            return inside == (operator == "==")
+        return inside and self._compare(bound, policy) >= 0
+
+    def _key(self) -> tuple[bool, Pep440]:
+        return self.is_dev, self._exact if self.is_dev else self._base
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Version) else NotImplemented
+
+    # Python answers > and >= by reflecting these two.
+    def __lt__(self, other: Version) -> bool:
+        return self._key() < other._key() if isinstance(other, Version) else NotImplemented
+
+    def __le__(self, other: Version) -> bool:
+        return self._key() <= other._key() if isinstance(other, Version) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"Version({self._text!r})"
+
+
+def parse_version(text: object) -> Version:
+    """Parse a version as frameworks and vendors write it, whether or not it is PEP 440.
+
+    Takes a string, `torch.__version__`, a `packaging` version or a `Version`.
+
+    >>> compat.parse_version("2.0.0.nv23.05").release
+    (2, 0, 0)
+    """
+    import packaging.version
+
+    if not isinstance(text, (str, Version, packaging.version.Version)):
+        raise CompatTypeError(
+            f"a version is a string such as '2.1', not {type_name(text)} {quote(text)}"
+        )
+    return Version(str(text))
+
+
+def as_bound(bound: object) -> Version:
+    if isinstance(bound, float):
+        raise CompatTypeError(f"the bound {bound} is a float, where 1.10 is 1.1: pass a string")
+    if not isinstance(bound, tuple):
+        return parse_version(bound)
+    if not bound or not all(type(part) is int and part >= 0 for part in bound):
+        raise CompatValueError(f"{quote(bound)} is not a version: use whole numbers, as in (2, 1)")
+    return Version(".".join(map(str, bound)))

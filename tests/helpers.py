@@ -1,0 +1,147 @@
+import contextlib
+import functools
+import importlib
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+import warnings
+from pathlib import Path
+
+import pytest
+
+import compat
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+INF, NAN = float("inf"), float("nan")
+
+
+@contextlib.contextmanager
+def quietly():
+    """For building values. Frameworks warn as they make some, but must not as we measure them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def require(name):
+    """Import a module, or skip if it is absent. One that is present but broken is an error."""
+    with quietly():
+        try:
+            is_there = importlib.util.find_spec(name) is not None
+        except ModuleNotFoundError:
+            is_there = False
+        if not is_there:
+            pytest.skip(f"{name} is not in this environment", allow_module_level=True)
+        return importlib.import_module(name)
+
+
+def need(owner, path):
+    """An attribute of a framework, or a skip that names it."""
+    try:
+        with quietly():
+            return functools.reduce(getattr, path.split("."), owner)
+    except (AttributeError, RuntimeError):
+        pytest.skip(f"this release lacks {path}")
+
+
+def build(what, make):
+    """A value from the framework alone, or a skip if this release cannot make it."""
+    try:
+        with quietly():
+            return make()
+    except (AttributeError, RuntimeError, TypeError) as error:
+        pytest.skip(f"this release lacks {what}: {str(error).splitlines()[0][:60]}")
+
+
+@contextlib.contextmanager
+def refused(builtin, match):
+    with pytest.raises(builtin, match=match) as caught:
+        yield
+    assert isinstance(caught.value, compat.CompatError)
+
+
+def python_command(*arguments):
+    measured = ["-m", "coverage", "run"] if "COVERAGE_RUN" in os.environ else []
+    return [sys.executable, *measured, *map(str, arguments)]
+
+
+def environment(*paths, **variables):
+    search = [*map(str, paths), str(TESTS), os.environ.get("PYTHONPATH")]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, search)), **variables}
+
+
+def run(command, expect=0, **options):
+    options.setdefault("env", environment())
+    with tempfile.TemporaryDirectory() as elsewhere:
+        options.setdefault("cwd", elsewhere)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done
+
+
+def run_code(code, *paths):
+    """Run in a fresh process, with `paths` searched first. Gives what it printed."""
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "script.py")
+        script.write_text(textwrap.dedent(code))
+        return run(python_command(script), env=environment(*paths)).stdout
+
+
+def run_on_two_ranks(script, folder):
+    """Run one of tests/scripts as two gloo ranks, which meet in a file and talk over loopback."""
+    env = environment(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
+    logs = [folder / f"rank{rank}.log" for rank in range(2)]
+    ranks = []
+    try:
+        for rank, log in enumerate(logs):
+            command = python_command(TESTS / "scripts" / script, rank, folder / "meeting")
+            with log.open("w") as output:
+                ranks.append(subprocess.Popen(command, env=env, stdout=output, stderr=output))
+        codes = [process.wait(timeout=180) for process in ranks]
+    finally:
+        for process in ranks:
+            process.kill()
+            process.wait()
+    assert codes == [0, 0], "\n".join(log.read_text() for log in logs)
+
+
+def join_two_ranks():
+    """Called by a script that `run_on_two_ranks` started. Gives its rank."""
+    import datetime
+
+    import torch.distributed as dist
+
+    rank, timeout = int(sys.argv[1]), datetime.timedelta(seconds=60)
+    dist.init_process_group(
+        "gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2, timeout=timeout
+    )
+    return rank
+
+
+def leave_two_ranks():
+    import torch.distributed as dist
+
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+def install(site, module, version=None, file="__init__.py"):
+    """Lay out a package as a framework's wheel does. Importing it fails, as detection must not."""
+    (site / module).mkdir(parents=True, exist_ok=True)
+    (site / module / "__init__.py").write_text("raise ImportError('libfoo.so is missing')\n")
+    if version is not None:
+        with (site / module / file).open("a") as source:
+            source.write(f"__version__ = {version!r}\n")
+
+
+def dist_info(site, name, version, module, record=True):
+    folder = site / f"{name.replace('-', '_')}-{version}.dist-info"
+    folder.mkdir(parents=True)
+    (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n\nVersion: 0 in prose\n")
+    if record:
+        (folder / "RECORD").write_text(f"bin/tool,,\n{module}/__init__.py,sha256=x,1\n")
+    return folder

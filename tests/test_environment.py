@@ -1,0 +1,51 @@
+"""Each tox environment has what its name says, and the package as an installed wheel."""
+
+import importlib.util
+import os
+import re
+import sys
+
+import pytest
+
+import compat
+from helpers import ROOT, require
+
+NAME = os.environ.get("TOX_ENV_NAME", "")
+pytestmark = [pytest.mark.skipif(not NAME, reason="not run by tox")]
+if NAME.startswith("native"):
+    pytestmark.append(pytest.mark.native)
+
+
+def named(factor):
+    found = re.search(rf"(?:^|-){factor}([\d.]+)", NAME)
+    return found and found[1]
+
+
+@pytest.mark.parametrize(("module", "factor"), [("torch", "torch"), ("onnxruntime", "ort")])
+def test_frameworks(module, factor):
+    if not named(factor) and "current" not in NAME:
+        assert importlib.util.find_spec(module) is None
+        assert compat.detect(module).status == "missing"
+        return
+    assert importlib.util.find_spec(module) is not None
+    real = require(module)
+    assert named(factor) in (None, real.__version__.split("+")[0])
+    found = compat.detect(module)
+    assert (found.status, found.distribution) == ("ok", module)
+    assert str(found.version) == str(real.__version__)
+    assert found.location == os.path.dirname(real.__file__)
+
+
+def test_python_and_packaging():
+    assert named("py") in (None, "{}{}".format(*sys.version_info))
+    assert named("packaging") in (None, require("packaging").__version__)
+
+
+def test_the_lowest_packaging_row_is_the_declared_floor():
+    floor = re.search(r'"packaging>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())[1]
+    assert f"packaging{floor}: packaging=={floor}" in (ROOT / "tox.ini").read_text()
+
+
+def test_the_installed_wheel_is_under_test():
+    assert compat.__file__.startswith(sys.prefix)
+    assert os.path.exists(os.path.join(os.path.dirname(compat.__file__), "py.typed"))
