@@ -1,0 +1,55 @@
+"""One API for element size, byte size and float-versus-double handling across torch and
+onnxruntime releases. Importing it imports no framework."""
+
+from ._adapters.selection import supports
+from ._errors import CompatError
+from ._precision.clipping import (
+    clip_grad_norm_,
+    clip_grad_value_,
+    clip_grads_with_norm_,
+    get_total_norm,
+)
+from ._precision.feeds import bind_feeds, coerce_feeds
+from ._precision.pooling import lp_pool1d, lp_pool2d, lp_pool3d
+from ._precision.scalars import as_double, cast_scalar
+from ._sizes.dtypes import convert_dtype, element_bits, element_size
+from ._sizes.lookups import params_bytes
+from ._sizes.totals import bytes_breakdown, total_bytes
+from ._sizes.value import byte_size, dense_bytes, numel, storage_bytes
+from ._versions.detection import Installation, detect
+from ._versions.gates import at_least, matches
+from ._versions.version import Version, parse_version
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CompatError",
+    "Installation",
+    "Version",
+    "as_double",
+    "at_least",
+    "bind_feeds",
+    "byte_size",
+    "bytes_breakdown",
+    "cast_scalar",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "clip_grads_with_norm_",
+    "coerce_feeds",
+    "convert_dtype",
+    "dense_bytes",
+    "detect",
+    "element_bits",
+    "element_size",
+    "get_total_norm",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
+    "matches",
+    "numel",
+    "params_bytes",
+    "parse_version",
+    "storage_bytes",
+    "supports",
+    "total_bytes",
+]

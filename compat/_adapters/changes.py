@@ -1,0 +1,80 @@
+"""The table of upstream changes: the only place where release numbers stand."""
+
+from __future__ import annotations
+
+
+class Change:
+    """Something a framework offers from one release on.
+
+    `feature` is the name that `supports` takes, and `probe` an attribute path that exists where
+    the feature does. With a `capability`, the row is also an adapter: the function in that
+    framework's variants.py that is named like the feature. A row with no `since` is a fallback.
+    """
+
+    def __init__(
+        self, feature: str, capability: str | None, since: str | None, probe: str | None, note: str
+    ) -> None:
+        self.feature = feature
+        self.framework, self.adapter = feature.split(".")
+        self.capability = capability
+        self.since = since
+        self.probe = probe
+        self.note = note
+
+
+# Within a capability the newest row comes first, and the fallback last.
+# fmt: off
+CHANGES = (
+    Change("torch.itemsize", "element_size", "2.1", "Tensor.itemsize",
+           "tensors have itemsize, which torch.compile can trace"),
+    Change("torch.element_size_method", "element_size", None, None,
+           "calls element_size()"),
+    Change("torch.untyped_storage", "storage", "2.0", "Tensor.untyped_storage",
+           "untyped_storage() counts bytes, and storage() starts to warn"),
+    Change("torch.typed_storage", "storage", None, None,
+           "multiplies out storage(), which counts elements"),
+    Change("torch.mkldnn_nbytes", "mkldnn_buffer", "2.4", "ops.mkldnn._nbytes",
+           "an mkldnn tensor tells its address and padded size"),
+    Change("torch.mkldnn_hidden", "mkldnn_buffer", None, None,
+           "an mkldnn tensor's buffer cannot be seen"),
+    Change("torch.vector_norm", "row_norms", "1.9", "linalg.vector_norm",
+           "linalg.vector_norm replaces norm"),
+    Change("torch.norm_method", "row_norms", None, None,
+           "calls norm()"),
+    Change("torch.foreach_mul", "multiply", "2.1", "ops.aten._foreach_mul_.Tensor",
+           "one call multiplies many tensors by a tensor"),
+    Change("torch.mul_each", "multiply", None, None,
+           "multiplies the tensors one by one"),
+    Change("torch.bfloat16", None, "1.2", "bfloat16",
+           "the bfloat16 dtype"),
+    Change("torch.sparse_csr", None, "1.9", "sparse_csr",
+           "the CSR sparse layout"),
+    Change("torch.compile", None, "2.0", "compile",
+           "torch.compile"),
+    Change("torch.float8", None, "2.1", "float8_e4m3fn",
+           "the float8_e4m3fn and float8_e5m2 dtypes"),
+
+    Change("onnxruntime.tensor_size_in_bytes", "byte_size", "1.23", "OrtValue.tensor_size_in_bytes",
+           "an OrtValue tells its size in bytes"),
+    Change("onnxruntime.size_from_shape", "byte_size", None, None,
+           "computes the size from shape and type"),
+    Change("onnxruntime.onnx_element_types", "raw_feed", "1.20",
+           "OrtValue.ortvalue_from_numpy_with_onnx_type",
+           "types that numpy lacks, such as bfloat16, can be fed"),
+    Change("onnxruntime.numpy_types_only", "raw_feed", None, None,
+           "refuses types that numpy lacks"),
+    Change("onnxruntime.overridable_initializers", "initializers", "1.0",
+           "InferenceSession.get_overridable_initializers",
+           "a session lists the initializers that a feed may override"),
+    Change("onnxruntime.no_initializers", "initializers", None, None,
+           "a session lists only its plain inputs"),
+    Change("onnxruntime.ort_value", None, "1.6", "OrtValue",
+           "OrtValue, and binding one through an IOBinding"),
+    Change("onnxruntime.sparse_tensor", None, "1.9", "OrtValue.is_sparse_tensor",
+           "sparse tensors"),
+    Change("onnxruntime.optional", None, "1.10", "OrtValue.has_value",
+           "optional inputs, and OrtValues that hold nothing"),
+)
+# fmt: on
+
+FEATURES = {change.feature: change for change in CHANGES if change.since}

@@ -1,0 +1,160 @@
+"""Every known element type, and the names and numbers that stand for it."""
+
+from __future__ import annotations
+
+from .._errors import CompatValueError, quote
+
+
+class DType:
+    """An element type. `name` is a spelling that means this type alone, in any framework.
+
+    `kind` is "bool", "int", "uint", "float", "complex", or "other" for what holds no plain number.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        bits: int | None,
+        onnx: tuple[int, str] | None = None,
+        torch: bool = True,
+        numpy: bool = False,
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self._bits = bits
+        self.onnx_number = onnx[0] if onnx else None
+        self.onnx_string = f"tensor({onnx[1]})" if onnx else None
+        self.torch_name = name.rpartition(".")[2] if torch else None
+        self.in_numpy = numpy
+
+    def bits(self) -> int:
+        if self._bits is None:
+            raise CompatValueError(
+                f"{self.name} elements have no fixed size: measure the items one by one"
+            )
+        return self._bits
+
+    def bytes_for(self, count: int) -> int:
+        """The bytes that `count` elements take, packed end to end."""
+        bits = self.bits()
+        # Whole bytes need no rounding, which keeps a symbolic count a plain product.
+        return count * (bits // 8) if bits % 8 == 0 else (count * bits + 7) // 8
+
+
+STRING = DType("string", "other", None, (8, "string"), torch=False)
+
+_DTYPES = (
+    STRING,
+    DType("bool", "bool", 8, (9, "bool"), numpy=True),
+    DType("int8", "int", 8, (3, "int8"), numpy=True),
+    DType("int16", "int", 16, (5, "int16"), numpy=True),
+    DType("int32", "int", 32, (6, "int32"), numpy=True),
+    DType("int64", "int", 64, (7, "int64"), numpy=True),
+    DType("uint8", "uint", 8, (2, "uint8"), numpy=True),
+    DType("uint16", "uint", 16, (4, "uint16"), numpy=True),
+    DType("uint32", "uint", 32, (12, "uint32"), numpy=True),
+    DType("uint64", "uint", 64, (13, "uint64"), numpy=True),
+    DType("float16", "float", 16, (10, "float16"), numpy=True),
+    DType("float32", "float", 32, (1, "float"), numpy=True),
+    DType("float64", "float", 64, (11, "double"), numpy=True),
+    DType("complex64", "complex", 64, (14, "complex64"), numpy=True),
+    DType("complex128", "complex", 128, (15, "complex128"), numpy=True),
+    DType("bfloat16", "float", 16, (16, "bfloat16")),
+    DType("float8_e4m3fn", "float", 8, (17, "float8e4m3fn")),
+    DType("float8_e4m3fnuz", "float", 8, (18, "float8e4m3fnuz")),
+    DType("float8_e5m2", "float", 8, (19, "float8e5m2")),
+    DType("float8_e5m2fnuz", "float", 8, (20, "float8e5m2fnuz")),
+    DType("float8_e8m0fnu", "float", 8, (24, "float8e8m0")),
+    # Only ONNX has these, and packs them.
+    DType("tensor(uint4)", "uint", 4, (21, "uint4"), torch=False),
+    DType("tensor(int4)", "int", 4, (22, "int4"), torch=False),
+    DType("tensor(uint2)", "uint", 2, (25, "uint2"), torch=False),
+    DType("tensor(int2)", "int", 2, (26, "int2"), torch=False),
+    DType("float4e2m1", "float", 4, (23, "float4e2m1"), torch=False),
+    DType("float6e2m3", "float", 6, (27, "float6e2m3"), torch=False),
+    DType("float6e3m2", "float", 6, (28, "float6e3m2"), torch=False),
+    # Only torch has these. Its narrow integers take a byte each; only two quantized types pack.
+    *(DType(f"torch.{kind}{n}", kind, 8) for kind in ("int", "uint") for n in range(1, 8)),
+    DType("float8_e5m3fnu", "float", 8),
+    DType("complex32", "complex", 32),
+    DType("bcomplex32", "complex", 32),
+    DType("quint2x4", "other", 2),
+    DType("quint4x2", "other", 4),
+    *(DType(name, "other", 8) for name in ("qint8", "quint8", "float4_e2m1fn_x2")),
+    *(DType(name, "other", 8) for name in ("bits8", "bits1x8", "bits2x4", "bits4x2")),
+    DType("bits16", "other", 16),
+    DType("qint32", "other", 32),
+)
+
+_SHORT_NAMES = {"half": "float16", "double": "float64", "short": "int16", "long": "int64"}
+_ALIASES = {
+    **{p + k: v for k, v in _SHORT_NAMES.items() for p in ("", "torch.", "numpy.", "np.")},
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "fp32": "float32",
+    "single": "float32",
+    "fp64": "float64",
+    "torch.float": "float32",
+    "torch.int": "int32",
+    "torch.chalf": "complex32",
+    "torch.cfloat": "complex64",
+    "torch.cdouble": "complex128",
+}
+
+# Bare names that frameworks read differently, and the spellings that they agree on.
+_AMBIGUOUS = {
+    "float": "'float32' or 'float64'",
+    "int": "'int32' or 'int64'",
+    "uint": "'uint32' or 'uint64'",
+    "byte": "'int8' or 'uint8'",
+    "complex": "'complex64' or 'complex128'",
+    **dict.fromkeys(("fp8", "float8"), "'float8_e4m3fn', 'float8_e5m2' or another full name"),
+    **{
+        name: f"'tensor({name})', which is packed, or 'torch.{name}', which takes a byte"
+        for name in ("int2", "int4", "uint2", "uint4")
+    },
+}
+
+
+def _index() -> dict[str, DType]:
+    index = {}
+    for dtype in _DTYPES:
+        spellings = [dtype.name]
+        if dtype.onnx_string:
+            spellings += [dtype.onnx_string, dtype.onnx_string[7:-1]]
+        if dtype.torch_name:
+            spellings += [f"torch.{dtype.torch_name}", dtype.torch_name]
+        if dtype.in_numpy:
+            spellings += [f"numpy.{dtype.name}", f"np.{dtype.name}"]
+        index.update({name: dtype for name in spellings if name not in _AMBIGUOUS})
+    return {**index, **{alias: index[name] for alias, name in _ALIASES.items()}}
+
+
+BY_NAME = _index()
+_BY_NUMBER = {dtype.onnx_number: dtype for dtype in _DTYPES if dtype.onnx_number}
+
+
+def from_name(text: str) -> DType:
+    name = text.strip().lower()
+    if name.startswith("optional(") and name.endswith(")"):
+        name = name[len("optional(") : -1]
+    name = name.replace("sparse_tensor(", "tensor(")
+    if name in BY_NAME:
+        return BY_NAME[name]
+    if name in _AMBIGUOUS:
+        raise CompatValueError(f"{quote(text)} depends on the framework: write {_AMBIGUOUS[name]}")
+    if name.startswith(("seq(", "map(")):
+        raise CompatValueError(f"{quote(text)} is a sequence or a map, not an element type")
+    raise CompatValueError(
+        f"unknown dtype {quote(text)}: pass the dtype object itself, "
+        "or a name such as 'float32', 'torch.bfloat16' or 'tensor(int64)'"
+    )
+
+
+def from_onnx_number(number: int) -> DType:
+    if number not in _BY_NUMBER:
+        raise CompatValueError(
+            f"unknown ONNX element type {quote(number)}: use 1 to {max(_BY_NUMBER)}, or a name"
+        )
+    return _BY_NUMBER[number]

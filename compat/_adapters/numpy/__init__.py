@@ -1,0 +1,1 @@
+"""numpy arrays, which are also how onnxruntime takes its feeds."""

@@ -1,0 +1,112 @@
+"""Picking adapters from the table of changes."""
+
+from __future__ import annotations
+
+from .._errors import CompatImportError, CompatRuntimeError, check_choice
+from .._versions.detection import detect, installed, overrides
+from .._versions.gates import constant_when_compiled, usable_version
+from .changes import CHANGES, FEATURES, Change
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Mapping
+
+
+class Picked:
+    """One framework's adapters, each an attribute named after its capability."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, capability: str) -> Callable[..., Any]: ...
+
+
+_bound: dict[str, tuple[Picked, Mapping[str, Any]]] = {}
+_present: dict[str, bool] = {}
+
+
+def load(name: str) -> Any:
+    """Import a framework, or numpy."""
+    try:
+        return __import__(name)
+    except (ImportError, OSError) as error:  # a missing shared library is an OSError
+        raise CompatImportError(f"this call needs {name}, which did not import: {error}") from error
+
+
+def is_present(feature: str) -> bool:
+    """Whether the framework has the feature's attribute. Imports the framework."""
+    if feature not in _present:
+        change = FEATURES[feature]
+        found = load(change.framework)
+        try:
+            for name in str(change.probe).split("."):
+                found = getattr(found, name)
+        except (AttributeError, RuntimeError):  # old torch.ops raises the latter
+            found = None
+        _present[feature] = found is not None
+    return _present[feature]
+
+
+@constant_when_compiled
+def supports(feature: str) -> bool:
+    """Whether the installed framework really has a feature, whatever its version claims.
+
+    Unlike a version gate, this imports the framework. A missing one supports nothing.
+
+    >>> if compat.supports("torch.float8"):
+    ...     assert compat.element_bits(torch.float8_e4m3fn) == 8
+    """
+    check_choice("feature", feature, tuple(FEATURES))
+    change = FEATURES[feature]
+    name = change.framework
+    if usable_version(name, stacklevel=2) is None or installed(name).version is None:
+        return False
+    return (name not in overrides or _is_due(change)) and is_present(feature)
+
+
+def too_old(feature: str, purpose: str) -> CompatRuntimeError:
+    change = FEATURES[feature]
+    return CompatRuntimeError(
+        f"{purpose} needs {change.framework} {change.since} or later, "
+        f"and this is {detect(change.framework).version}"
+    )
+
+
+def select(framework: str) -> list[tuple[Change, str]]:
+    """The adapter for each of a framework's capabilities, and the reason for it."""
+    chosen: dict[str, tuple[Change, str]] = {}
+    passed_over: dict[str, str] = {}
+    for change in CHANGES:
+        capability = change.capability
+        if change.framework != framework or capability is None or capability in chosen:
+            continue
+        if change.since and not _is_due(change):
+            passed_over[capability] = f"{change.adapter} starts in {change.since}"
+        elif change.since and not is_present(change.feature):
+            passed_over[capability] = f"stepped down: this build has no {change.probe}"
+        else:
+            reason = passed_over.get(capability, f"newest adapter, since {change.since}")
+            chosen[capability] = change, reason
+    return list(chosen.values())
+
+
+def bind(framework: str, variants: Mapping[str, Any]) -> Picked:
+    """Pick among a variants module's functions.
+
+    That module calls this as it loads, so the import lock makes it happen once, and
+    torch.compile, which runs an import and does not trace it, never sees it.
+    """
+    picked, _ = _bound.setdefault(framework, (Picked(), variants))
+    for change, _reason in select(framework):
+        setattr(picked, str(change.capability), variants[change.adapter])
+    return picked
+
+
+def pick_again() -> None:
+    for framework, (_, variants) in _bound.items():
+        bind(framework, variants)
+
+
+def _is_due(change: Change) -> bool:
+    # With no readable version, the presence checks decide alone.
+    version = detect(change.framework).version
+    return version is None or version.at_least(str(change.since))

@@ -1,0 +1,136 @@
+"""Collecting gradients, and changing them in place."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+from ..._errors import CompatTypeError, CompatValueError, type_name
+from ..formats import COMPLEX_PARTS, FLOAT_FORMATS
+from ..scalars import round_to, to_double
+from . import norms
+from .distributed import reduced
+from .sparse import stored_values, summed
+from .values import SPARSE_PARTS, describe, is_dtensor
+from .variants import picked
+
+_EPSILON = 1e-6  # torch's
+# Powers of two that are normal numbers in each type.
+_SMALLEST_FACTOR = {torch.float32: 2.0**-126, torch.float64: 2.0**-1022}
+
+
+def listed(tensors: Any) -> list[Any]:
+    """One tensor or any iterable of them, as a list without the Nones."""
+    if isinstance(tensors, torch.Tensor):
+        return [tensors]
+    if not hasattr(tensors, "__iter__"):
+        raise CompatTypeError(f"expected tensors, not {type_name(tensors)}")
+    found = [tensor for tensor in tensors if tensor is not None]
+    for tensor in found:
+        if not isinstance(tensor, torch.Tensor):
+            raise CompatTypeError(f"expected tensors, but one is a {type_name(tensor)}")
+    return found
+
+
+def of(parameters: Any) -> list[Any]:
+    grads = (parameter.grad for parameter in listed(parameters))
+    return [grad for grad in grads if grad is not None]
+
+
+def checked(tensors: Any) -> list[Any]:
+    found = listed(tensors)
+    for dtype, layout in {(tensor.dtype, tensor.layout) for tensor in found}:
+        if describe(dtype).kind not in ("float", "complex"):
+            raise CompatTypeError(f"expected float or complex tensors, but one is {dtype}")
+        if layout is not torch.strided and str(layout) not in SPARSE_PARTS:
+            raise CompatTypeError(f"expected dense or sparse tensors, but one is {layout}")
+    return found
+
+
+def as_norm(total_norm: Any) -> Any:
+    """A caller's norm as a 0-dim tensor, left on its accelerator if it is on one."""
+    if is_dtensor(total_norm) and total_norm.numel() == 1:
+        total_norm = reduced(total_norm)._local_tensor
+    if isinstance(total_norm, torch.Tensor) and not norms.is_host(total_norm.device):
+        if total_norm.numel() == 1:
+            return norms.as_double_on(total_norm.detach(), total_norm.device).reshape(())
+    number = to_double(total_norm, "total_norm")
+    if number < 0:
+        raise CompatValueError(f"total_norm must be zero or more, not {number}")
+    return torch.tensor(number, dtype=torch.float64)
+
+
+def scale(grads: list[Any], max_norm: float, total_norm: Any, foreach: bool | None) -> None:
+    with torch.no_grad():
+        if norms.is_host(total_norm.device) and max_norm / (total_norm.item() + _EPSILON) >= 1:
+            return
+        for (device, dtype), group in norms.by_device_and_dtype(map(_writable, grads)).items():
+            real = _working_type(dtype)
+            factors = _factors(max_norm, norms.as_double_on(total_norm, device), real)
+            if dtype is real and foreach is not False:
+                for factor in factors:
+                    picked.multiply(group, factor)
+            else:
+                for tensor in group:
+                    _update(tensor, lambda piece, by=factors: [piece.mul_(f) for f in by])
+
+
+def clamp(parameters: Any, limit: float) -> None:
+    owners = [parameter for parameter in listed(parameters) if parameter.grad is not None]
+    checked(of(owners))
+    with torch.no_grad():
+        for owner in owners:
+            if is_dtensor(owner.grad):
+                owner.grad = reduced(owner.grad)
+            grad = owner.grad
+            name = describe(grad.dtype).name
+            held = round_to(limit, describe(COMPLEX_PARTS.get(name, name)), saturate=True)
+            entries = summed(grad)
+            _update(_writable(entries), lambda piece, to=held: _as_real(piece).clamp_(-to, to))
+            if entries is not grad:
+                grad.copy_(entries.to(grad.dtype))
+
+
+def _writable(grad: Any) -> Any:
+    """A dense view that holds each of the gradient's stored elements once."""
+    tensor = stored_values(grad._local_tensor if is_dtensor(grad) else grad)
+    if not tensor.is_contiguous():
+        for dim, stride in enumerate(tensor.stride()):
+            if stride == 0:  # expanded, as a sparse embedding's values can be
+                tensor = tensor.narrow(dim, 0, 1)
+    return tensor
+
+
+def _as_real(tensor: Any) -> Any:
+    if tensor.dtype.is_floating_point:
+        return tensor
+    # Clamping is symmetric, so it may go through a lazy conjugate to the stored numbers.
+    return torch.view_as_real(tensor.conj() if getattr(tensor, "is_conj", bool)() else tensor)
+
+
+def _working_type(dtype: Any) -> Any:
+    return torch.float64 if describe(dtype).name in ("float64", "complex128") else torch.float32
+
+
+def _update(tensor: Any, change: Callable[[Any], object]) -> None:
+    """Apply an in-place change. Narrow types go through float32, and are rounded once."""
+    real = _working_type(tensor.dtype)
+    for piece in norms.pieces(tensor):
+        wide = norms.widened(piece, real)
+        change(wide)
+        if wide.dtype is not piece.dtype:
+            piece.copy_(wide)
+
+
+def _factors(max_norm: float, total_norm: Any, dtype: Any) -> list[Any]:
+    """The clipping coefficient as two factors, since it may be too small for one number."""
+    smallest = _SMALLEST_FACTOR[dtype]
+    largest = FLOAT_FORMATS[describe(total_norm.dtype).name].largest
+    divisor = total_norm + _EPSILON
+    # A number over a tensor would take a reciprocal, which rounds twice and can underflow.
+    first = torch.full_like(divisor, max_norm).div_(divisor).clamp_(smallest, 1)
+    rest = torch.full_like(divisor, min(max_norm / smallest, largest)).div_(divisor).clamp_(max=1)
+    if norms.is_host(rest.device) and rest.item() == 1:
+        return [first.to(dtype)]
+    return [first.to(dtype), rest.to(dtype)]

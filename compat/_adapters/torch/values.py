@@ -1,0 +1,200 @@
+"""Measuring torch tensors of every kind, by reducing each to its dense parts."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import torch
+
+from ..._errors import CompatTypeError, CompatValueError, type_name
+from ..buffers import Buffer, footprint, product, span_end
+from ..dispatch import is_a, is_sharded_tensor, shortcut
+from ..dtypes import BY_NAME, DType
+from ..selection import is_present, too_old
+from .variants import picked
+
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+# Checked once, because torch.compile can't trace `getattr` with a default on a tensor.
+_HAS_NESTED = hasattr(torch.Tensor, "is_nested")
+_HAS_QUANTIZED = hasattr(torch.Tensor, "is_quantized")
+_HAS_PER_CHANNEL = hasattr(torch.Tensor, "q_per_channel_scales")
+_MKLDNN = "torch._mkldnn"
+# The methods that give each sparse layout's buffers as they are, never coalesced. Values come last.
+SPARSE_PARTS = {
+    "torch.sparse_coo": ("_indices", "_values"),
+    "torch.sparse_csr": ("crow_indices", "col_indices", "values"),
+    "torch.sparse_bsr": ("crow_indices", "col_indices", "values"),
+    "torch.sparse_csc": ("ccol_indices", "row_indices", "values"),
+    "torch.sparse_bsc": ("ccol_indices", "row_indices", "values"),
+}
+
+if is_present("torch.itemsize"):
+    shortcut.strided = torch.strided
+    shortcut.types = PLAIN_TYPES
+
+
+def describe(dtype: Any) -> DType:
+    name = str(dtype)
+    if name in BY_NAME:
+        return BY_NAME[name]
+    if not hasattr(dtype, "itemsize"):
+        raise CompatValueError(f"{name} is unknown, and this torch cannot tell its size")
+    return DType(name, "other", 8 * dtype.itemsize)
+
+
+def dtype_of(x: Any) -> DType:
+    return describe(x.dtype)
+
+
+def shape_of(x: Any) -> Sequence[int]:
+    _refuse_lazy(x)
+    if is_nested(x):
+        raise CompatValueError("a nested tensor has no single shape")
+    return tuple(x.size())
+
+
+def numel(x: Any) -> int:
+    _refuse_lazy(x)
+    if not is_nested(x):
+        return product(x.size())
+    if x.layout == torch.strided:
+        return sum(numel(part) for part in x.unbind())
+    if x.lengths() is not None and x.device.type != "cpu":
+        raise CompatValueError("counting a jagged tensor with holes would sync: use contiguous()")
+    count: int = x.numel()
+    return count
+
+
+def numbers(x: Any) -> list[Any]:
+    x = readable(x)
+    return [x.item()] if x.numel() == 1 else list(x.reshape(-1).tolist())
+
+
+def readable(x: Any) -> Any:
+    """The tensor as one whose elements can be read here, with no collective and no crash."""
+    if is_dtensor(x) and all(placement.is_replicate() for placement in x.placements):
+        x = x._local_tensor
+    found = parts(x)
+    if len(found) != 1 or found[0] is not x or x.layout != torch.strided or _is_quantized(x):
+        raise CompatValueError(
+            f"cannot read the elements of this {type_name(x)} ({x.layout}, {x.dtype}): "
+            "make it a plain dense tensor first"
+        )
+    buffer = locate(x)
+    is_freed = (
+        buffer.run and span_end(buffer.start, buffer.run, buffer.steps) > buffer.allocation[1]
+    )
+    if is_freed or buffer.label[0] == "meta":
+        raise CompatValueError("the tensor has no data: it is meta, fake, or its storage is freed")
+    return x.detach()
+
+
+def is_dtensor(x: Any) -> bool:
+    # Its class has moved between modules, and importing any of them is slow.
+    return type(x) not in PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
+
+
+def is_nested(x: Any) -> bool:
+    return _HAS_NESTED and not is_sharded_tensor(x) and x.is_nested
+
+
+def parts(x: Any) -> Sequence[Any]:
+    if type(x) not in PLAIN_TYPES:
+        inner = _wrapped_tensors(x)
+        if inner is not None:
+            return [part for tensor in inner for part in parts(tensor)]
+    if _HAS_NESTED and x.is_nested:
+        return list(x.unbind())  # views of its buffer; asking for its storage can segfault
+    if x.layout != torch.strided:
+        layout = str(x.layout)
+        if layout in SPARSE_PARTS:
+            return [getattr(x, method)() for method in SPARSE_PARTS[layout]]
+        if layout != _MKLDNN:
+            raise CompatValueError(f"the layout {layout} is unknown: measure its parts one by one")
+    elif _HAS_PER_CHANNEL and x.is_quantized and "per_channel" in str(x.qscheme()):
+        return [x, x.q_per_channel_scales(), x.q_per_channel_zero_points()]
+    return [x]
+
+
+def part_bytes(part: Any) -> int:
+    if _is_quantized(part):
+        return dtype_of(part).bytes_for(product(part.size()))
+    opaque = None if part.layout == torch.strided else picked.mkldnn_buffer(part)
+    size: int = opaque[1] if opaque else product(part.size()) * picked.element_size(part)
+    return size
+
+
+def locate(part: Any) -> Buffer:
+    dtype = describe(part.dtype)
+    if part.layout != torch.strided:
+        opaque = picked.mkldnn_buffer(part)
+        if opaque is None:
+            raise too_old("torch.mkldnn_nbytes", "finding an mkldnn tensor's memory")
+        return Buffer(part, ("cpu", dtype.name), "cpu", *opaque)
+
+    device, address, capacity, identity = _storage(part)
+    start = address + dtype.bytes_for(part.storage_offset())
+    count, bits = part.numel(), dtype.bits()
+    steps: tuple[tuple[int, int], ...] = ()
+    if bits < 8 or (count and part.is_contiguous()) or 0 in part.size():
+        run = dtype.bytes_for(count)
+    else:
+        strides = [stride * bits // 8 for stride in part.stride()]
+        start, run, steps = footprint(start, bits // 8, part.size(), strides)
+    # Storages with no memory all sit at address 0, so only identity can tie them.
+    space = device if address else (device, identity)
+    return Buffer(
+        part, (device, dtype.name), space, start, run, steps, (address, address + capacity)
+    )
+
+
+def _storage(tensor: Any) -> tuple[str, int, int, int]:
+    try:
+        found: tuple[str, int, int, int] = picked.storage(tensor)
+    except RuntimeError as error:
+        raise CompatValueError(
+            f"torch does not show the storage of this {type_name(tensor)} ({tensor.dtype}): {error}"
+        ) from error
+    return found
+
+
+def _is_quantized(x: Any) -> bool:
+    return _HAS_QUANTIZED and x.is_quantized
+
+
+def _refuse_lazy(x: Any) -> None:
+    module = "torch.nn.parameter"
+    if is_a(x, module, "UninitializedParameter") or is_a(x, module, "UninitializedBuffer"):
+        raise CompatValueError("a lazy parameter has no size yet: run its module once first")
+
+
+def _wrapped_tensors(x: Any) -> list[Any] | None:
+    """The tensors that a subclass stands for, or None if it holds its own data."""
+    _refuse_lazy(x)
+    if is_sharded_tensor(x):
+        return [shard.tensor for shard in x.local_shards()]
+    if is_dtensor(x):
+        return [x._local_tensor]
+    if is_a(x, "torch.masked", "MaskedTensor"):
+        return [x._masked_data, x._masked_mask]
+    if hasattr(x, "__tensor_flatten__"):
+        inner = [getattr(x, name) for name in x.__tensor_flatten__()[0]]
+        return [tensor for tensor in inner if isinstance(tensor, torch.Tensor)]
+    if _hides_its_data(x):
+        raise CompatTypeError(
+            f"{type_name(x)} is a wrapper that hides its contents: "
+            "give it a __tensor_flatten__ method, or measure its inner tensors"
+        )
+    return None
+
+
+def _hides_its_data(x: Any) -> bool:
+    default = getattr(torch.Tensor, "__torch_dispatch__", None)
+    if getattr(type(x), "__torch_dispatch__", None) == default:
+        return False
+    if is_a(x, "torch._subclasses.fake_tensor", "FakeTensor"):
+        return False
+    try:
+        return not _storage(x)[1]  # a wrapper's storage has the outer size, but no memory
+    except CompatValueError:
+        return True

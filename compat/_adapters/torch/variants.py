@@ -1,0 +1,70 @@
+"""One function for each torch adapter in the table of changes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..selection import bind
+
+
+def itemsize(tensor: Any) -> Any:
+    """For the release that added `itemsize`, whose torch.compile can't trace `element_size()`."""
+    return tensor.itemsize
+
+
+def element_size_method(tensor: Any) -> Any:
+    """For releases before `itemsize`."""
+    return tensor.element_size()
+
+
+def untyped_storage(tensor: Any) -> tuple[str, int, int, int]:
+    """For releases where `storage()` warns. Gives (device, address, bytes, identity)."""
+    storage = tensor.untyped_storage()
+    device = str(storage.device)  # a FakeTensor claims a real device, but its storage does not
+    return device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage._cdata
+
+
+def typed_storage(tensor: Any) -> tuple[str, int, int, int]:
+    """For releases where a storage counts elements, and a meta tensor has none to show."""
+    device = str(tensor.device)
+    if device == "meta":
+        root = tensor if tensor._base is None else tensor._base
+        return device, 0, root.numel() * root.element_size(), root._cdata
+    storage = tensor.storage()
+    return device, storage.data_ptr(), storage.size() * storage.element_size(), storage._cdata
+
+
+def mkldnn_nbytes(tensor: Any) -> tuple[int, int] | None:
+    """For releases that show an mkldnn tensor's (address, bytes), block padding included."""
+    return torch.ops.mkldnn.data_ptr(tensor), torch.ops.mkldnn._nbytes(tensor)
+
+
+def mkldnn_hidden(tensor: Any) -> tuple[int, int] | None:
+    """For releases that show neither."""
+    return None
+
+
+def vector_norm(rows: Any) -> Any:
+    """For releases that deprecate `norm`. Gives the 2-norms along the last dimension."""
+    return torch.linalg.vector_norm(rows, 2, -1)
+
+
+def norm_method(rows: Any) -> Any:
+    """For releases before `linalg.vector_norm`."""
+    return rows.norm(2, rows.dim() - 1)
+
+
+def foreach_mul(tensors: list[Any], factor: Any) -> None:
+    """For releases whose fused multiply takes a tensor, and so needs no host sync."""
+    torch._foreach_mul_(tensors, factor)
+
+
+def mul_each(tensors: list[Any], factor: Any) -> None:
+    """For releases before that."""
+    for tensor in tensors:
+        tensor.mul_(factor)
+
+
+picked = bind("torch", globals())

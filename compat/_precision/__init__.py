@@ -1,0 +1,1 @@
+"""Scalars, clipping, pooling and feeds: the places where a double gets narrowed."""

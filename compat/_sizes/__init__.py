@@ -1,0 +1,1 @@
+"""Element types, the sizes of one value, and totals."""

@@ -1,0 +1,104 @@
+"""How many distinct bytes a set of buffers covers, in n log n time."""
+
+from __future__ import annotations
+
+from .._adapters.buffers import Buffer, product, span_end
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Dict, Hashable, Iterable, Iterator, Tuple
+
+    _Label = Tuple[str, str]
+    _Range = Tuple[int, int, _Label]  # start, end, and what the bytes count as
+    _Counts = Dict[_Label, int]
+
+# Strided views that may overlap are listed run by run, up to this many runs in one stretch of
+# memory. Past it the answer is an upper bound, so that time and memory never grow with the data.
+_MAX_RUNS = 16384
+
+
+def allocated_bytes(buffers: Iterable[Buffer]) -> int:
+    """The bytes of real memory that the buffers keep alive."""
+    counts: _Counts = {}
+    for group in _by_space(buffer for buffer in buffers if buffer.label[0] != "meta"):
+        _add_union(counts, [(*buffer.allocation, buffer.label) for buffer in group])
+    return sum(counts.values())
+
+
+def covered_bytes(buffers: Iterable[Buffer]) -> dict[tuple[str, str], int]:
+    """The bytes that the buffers refer to, by label. Shared bytes go to the view that starts first."""
+    counts: _Counts = {}
+    for group in _by_space(buffers):
+        if any(buffer.steps for buffer in group):
+            for stretch in _stretches(group):
+                _add_stretch(counts, stretch)
+        else:
+            _add_union(counts, [_span(buffer) for buffer in group])
+    return counts
+
+
+def _by_space(buffers: Iterable[Buffer]) -> Iterable[list[Buffer]]:
+    groups: dict[Hashable, list[Buffer]] = {}
+    for buffer in buffers:
+        groups.setdefault(buffer.space, []).append(buffer)
+    return groups.values()
+
+
+def _span(buffer: Buffer) -> _Range:
+    """From the first byte to the last, cut short where the storage was shrunk or freed."""
+    start, run, steps = buffer.start, buffer.run, buffer.steps
+    end = span_end(start, run, steps) if steps else start + run
+    return start, min(end, buffer.allocation[1]), buffer.label
+
+
+def _add_union(counts: _Counts, ranges: list[_Range]) -> None:
+    reached = 0
+    for start, end, label in sorted(ranges):
+        if end > reached and end > start:
+            counts[label] = counts.get(label, 0) + end - (start if start > reached else reached)
+            reached = end
+
+
+def _stretches(buffers: list[Buffer]) -> Iterator[list[Buffer]]:
+    """Distinct views, in groups whose spans chain together. Groups share no byte."""
+    distinct = {(_span(buffer)[:2], buffer.run, buffer.steps): buffer for buffer in buffers}
+    stretch: list[Buffer] = []
+    reached = 0
+    for key in sorted(distinct):
+        start, end = key[0]
+        if stretch and start >= reached:
+            yield stretch
+            stretch = []
+        stretch.append(distinct[key])
+        reached = max(reached, end)
+    yield stretch
+
+
+def _add_stretch(counts: _Counts, buffers: list[Buffer]) -> None:
+    if sum(_run_count(buffer) for buffer in buffers if buffer.steps) <= _MAX_RUNS:
+        _add_union(counts, [run for buffer in buffers for run in _runs(buffer)])
+        return
+    # Exact if the strided views are disjoint or lie within contiguous ones, as is usual.
+    found: _Counts = {}
+    _add_union(found, [_span(buffer) for buffer in buffers if not buffer.steps])
+    room = max(_span(buffer)[1] for buffer in buffers) - buffers[0].start - sum(found.values())
+    for buffer in buffers:
+        if buffer.steps and room > 0:
+            size = min(room, _run_count(buffer) * buffer.run)
+            found[buffer.label] = found.get(buffer.label, 0) + size
+            room -= size
+    for label, size in found.items():
+        counts[label] = counts.get(label, 0) + size
+
+
+def _run_count(buffer: Buffer) -> int:
+    return product(count for _, count in buffer.steps)
+
+
+def _runs(buffer: Buffer) -> list[_Range]:
+    starts = [buffer.start]
+    for stride, count in buffer.steps:
+        starts = [start + stride * i for start in starts for i in range(count)]
+    return [
+        (start, min(start + buffer.run, buffer.allocation[1]), buffer.label) for start in starts
+    ]
