@@ -1,0 +1,90 @@
+"""For your own tests. Load the pytest plugin with `pytest_plugins = ["compat.testing"]`.
+
+This module does not need pytest, so `override_version` works under any test runner.
+"""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import contextmanager
+from typing import Any, Iterator
+
+from ._adapters.changes import FEATURES
+from ._adapters.selection import pick_again, supports
+from ._errors import CompatTypeError
+from ._versions.detection import FRAMEWORKS, detect, overrides
+from ._versions.gates import forget_answers, matches
+from ._versions.version import parse_version
+
+__all__ = ["override_version"]
+
+
+@contextmanager
+def override_version(name: str, text: str) -> Iterator[None]:
+    """Make gates and adapter selection answer as for another version, in every thread.
+
+    It nests, and restores everything on exit. It cannot add what the installed release lacks.
+
+    >>> with compat.testing.override_version("torch", "1.4.0"):
+    ...     compat.at_least("torch", "1.8"), compat.supports("torch.itemsize")
+    (False, False)
+    """
+    detect(name)  # refuses an unknown name
+    before = dict(overrides)
+    wanted = {**before, name: parse_version(text)}
+    try:
+        _install(wanted)
+        with warnings.catch_warnings():
+            # The adapter for old releases calls what new ones deprecate.
+            warnings.filterwarnings("ignore", "TypedStorage is deprecated")
+            yield
+    finally:
+        _install(before)
+
+
+def _install(versions: dict[str, Any]) -> None:
+    overrides.clear()
+    overrides.update(versions)
+    forget_answers()
+    pick_again()
+
+
+def pytest_configure(config: Any) -> None:
+    config.addinivalue_line(
+        "markers",
+        "requires(*features, torch=specifier, onnxruntime=specifier): "
+        "skip unless the installed frameworks have these features and versions",
+    )
+
+
+def pytest_report_header() -> str:
+    return "tensor-compat: " + ", ".join(_installed(name) for name in FRAMEWORKS)
+
+
+def pytest_runtest_setup(item: Any) -> None:
+    import pytest
+
+    for marker in item.iter_markers("requires"):
+        if not marker.args and not marker.kwargs:
+            raise CompatTypeError("requires() needs a feature, a framework or a version")
+        # A list, so that a misspelt requirement is an error even beside an unmet one.
+        unmet = list(_unmet(marker.args, marker.kwargs))
+        if unmet:
+            pytest.skip("; ".join(unmet))
+
+
+def _unmet(features: tuple[str, ...], specifiers: dict[str, str]) -> Iterator[str]:
+    for name, spec in specifiers.items():
+        if not matches(name, spec):
+            yield f"needs {name}{spec}, found {_installed(name)}"
+    for feature in features:
+        if feature in FRAMEWORKS:
+            if detect(feature).version is None:
+                yield f"needs {feature}, found {_installed(feature)}"
+        elif not supports(feature):
+            yield f"needs {feature}, found {_installed(FEATURES[feature].framework)}"
+
+
+def _installed(name: str) -> str:
+    found = detect(name)
+    return f"{name} {found.version or found.status}"

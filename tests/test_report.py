@@ -1,0 +1,110 @@
+import json
+import os
+import re
+
+import pytest
+
+import compat
+from compat import _live_check, _report
+from helpers import dist_info, environment, install, python_command, require, run
+
+FRAMEWORKS = ("torch", "onnxruntime")
+
+
+def report(*flags, site=(), expect=0):
+    return run(python_command("-m", "compat", *flags), expect, env=environment(*site)).stdout
+
+
+def hide_torch(site):
+    """Saves importing it, where a test is about onnxruntime."""
+    (site / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+
+
+@pytest.fixture(scope="module")
+def data():
+    return json.loads(report("--json", "--check"))
+
+
+def test_json_keys(data):
+    assert list(data) == ["tensor_compat", "python", "ok", "frameworks"]
+    assert tuple(data["frameworks"]) == FRAMEWORKS
+    assert data["ok"] is True
+    for entry in data["frameworks"].values():
+        keys = "version distribution build location status cause adapters checks"
+        assert list(entry) == keys.split()
+        assert all(list(a) == ["capability", "adapter", "reason"] for a in entry["adapters"])
+        assert all(list(c) == ["name", "expected", "got", "ok"] for c in entry["checks"])
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_the_page_shows_the_data(data, name):
+    page, entry = _report.render(data), data["frameworks"][name]
+    assert page.endswith("No problems found.")
+    if entry["status"] == "missing":
+        assert f"pip install {name}" in page
+        return
+    assert f"\n{name} {require(name).__version__}\n" in page
+    assert len(entry["checks"]) >= 3
+    line = "(?m)^(    {capability} +){adapter} +{reason}$"
+    assert len({len(re.search(line.format(**each), page)[1]) for each in entry["adapters"]}) == 1
+
+
+def test_neither_framework(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys; sys.modules['torch'] = sys.modules['onnxruntime'] = None"
+    )
+    page = report("--check", site=[tmp_path])
+    assert "pip install torch" in page
+    assert "pip install onnxruntime" in page
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("raise ImportError('libfoo.so is missing')", "libfoo.so is missing"),
+        ("import os; os.kill(os.getpid(), 9)", "exit code -9"),
+    ],
+)
+def test_an_install_that_does_not_import(tmp_path, body, cause):
+    hide_torch(tmp_path)
+    install(tmp_path, "onnxruntime")
+    (tmp_path / "onnxruntime" / "__init__.py").write_text(f"__version__ = '1.17.0'\n{body}")
+    assert re.search(f"status +broken: .*{cause}", report(site=[tmp_path]))
+    assert report("--check", site=[tmp_path], expect=1).endswith("Problems found.\n")
+
+
+@pytest.mark.parametrize("status", ["conflicting", "mocked", "ok"])
+def test_check_fails(tmp_path, status):
+    hide_torch(tmp_path)
+    install(tmp_path, "onnxruntime")
+    (tmp_path / "onnxruntime" / "__init__.py").write_text("__version__ = '1.17.0rc1'\nprint('hi')")
+    dist_info(tmp_path, "onnxruntime", "1.17.0rc1", "onnxruntime")
+    if status == "conflicting":
+        dist_info(tmp_path, "onnxruntime-gpu", "1.17.0", "onnxruntime")
+    if status == "mocked":
+        with (tmp_path / "sitecustomize.py").open("a") as file:
+            file.write("\nsys.modules['onnxruntime'] = object()")
+    data = json.loads(report("--check", "--json", site=[tmp_path], expect=1))
+    entry = data["frameworks"]["onnxruntime"]
+    assert (data["ok"], entry["status"]) == (False, status)
+    if status == "ok":  # it imports, but can do nothing
+        assert entry["build"] == "pre-release"
+        assert "FAILED: expected 4" in _report.render(data)
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_the_live_check_notices_a_wrong_answer(name, monkeypatch, capsys):
+    require(name)
+    monkeypatch.setattr(_live_check, "element_size", lambda x: 3)
+    _live_check.main(name)
+    printed = capsys.readouterr().out
+    first, *others = json.loads(printed[printed.index("{") :])["checks"]
+    assert (first["got"], first["ok"]) == (3, False)
+    assert all(check["ok"] for check in others)
+
+
+def test_version_and_includes():
+    assert report("--version") == f"tensor-compat {compat.__version__}\n"
+    flag = report("--includes").strip()
+    assert flag.startswith("-I")
+    assert os.path.exists(os.path.join(flag[2:], "tensor_compat", "torch.h"))
