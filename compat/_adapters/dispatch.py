@@ -121,7 +121,7 @@ def dtype_of(x: Any) -> dtypes.DType:
 def _from_name(text: str) -> dtypes.DType:
     name = text.strip().lower()
     if name.startswith("torch.") and name not in dtypes.BY_NAME:
-        newer = getattr(sys.modules.get("torch"), name[len("torch.") :], None)
+        newer = getattr(sys.modules.get("torch"), "__dict__", {}).get(name[len("torch.") :])
         if is_a(newer, "torch", "dtype"):
             return dtype_of(newer)
     return dtypes.from_name(text)

@@ -22,6 +22,8 @@ def cast(array: Any, target: DType) -> Any:
 
     The caller adds the names of the input and the types to any error.
     """
+    if target.in_numpy and array.dtype == target.name:
+        return np.require(array, requirements="CA")
     if array.dtype.kind in "OSUT":
         array = _from_objects(array, target)
     elif describe(array.dtype).kind == "float" and array.dtype.kind != "f":
@@ -39,8 +41,7 @@ def cast(array: Any, target: DType) -> Any:
             np.float32 if is_bfloat16 else target.name,
             "CA",
         )
-        if result is not array:
-            _refuse(array, np.isinf(result) & np.isfinite(array), CompatOverflowError, _OVERFLOW)
+        _refuse(array, np.isinf(result) & np.isfinite(array), CompatOverflowError, _OVERFLOW)
     return np.asarray(result.view(np.uint32) >> 16, np.uint16) if is_bfloat16 else result
 
 
@@ -88,7 +89,7 @@ def _held(item: Any, target: DType) -> Any:
 
 
 def _check_integers(array: Any, target: DType) -> None:
-    if array.size == 0 or array.dtype == target.name:
+    if array.size == 0:
         return
     if array.dtype.kind == "f":
         _refuse(

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..._errors import CompatTypeError, type_name
-from ..dispatch import dtype_of, is_a, is_ort_value
+from ..dispatch import is_ort_value
 from ..selection import supports, too_old
 from . import feeds
 from .feeds import Input
@@ -49,12 +49,7 @@ def _bindable(declared: Input, value: Any) -> Any:
             f"input {declared.name!r} of type {declared.type} can be bound only as an OrtValue, "
             f"not a {type_name(value)}: use coerce_feeds and session.run"
         )
-    if is_a(value, "torch", "Tensor") and dtype_of(value) is dtype and value.numel():
-        from ..torch import export
-
-        value = export.resolved(value).contiguous()
-    else:
-        value = feeds.coerce(declared, dtype, value)
+    value = feeds.coerce(declared, dtype, value, keep_tensor=True)
     if not (dtype.in_numpy or is_ort_value(value) or supports("onnxruntime.onnx_element_types")):
         raise too_old(
             "onnxruntime.onnx_element_types", f"feeding {dtype.name} to {declared.name!r}"

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..._errors import CompatError, CompatTypeError, CompatValueError, quote, type_name
-from ..dispatch import dtype_of, is_a, is_ort_value
+from ..dispatch import find_adapter, is_a, is_ort_value
 from ..dtypes import BY_NAME, STRING, DType
 from ..numpy import casting
 from . import values
@@ -79,19 +78,29 @@ def completed(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
     return checked
 
 
-def coerce(declared: Input, target: DType, value: Any) -> Any:
-    """A right OrtValue as it is, else an array: of bit patterns, if numpy lacks the type."""
+def coerce(declared: Input, target: DType, value: Any, keep_tensor: bool = False) -> Any:
+    """A right OrtValue as it is, else an array: of bit patterns, if numpy lacks the type.
+
+    With `keep_tensor`, a torch tensor of the right type stays a tensor, made contiguous.
+    """
     if declared.is_optional and (value is None or (is_ort_value(value) and values.is_empty(value))):
         return value
     source = type_name(value)
     try:
-        is_tensor = is_a(value, "torch", "Tensor")
-        if is_tensor or is_ort_value(value) or isinstance(value, (np.ndarray, np.generic)):
-            source = str(value.dtype) if isinstance(value, np.ndarray) else dtype_of(value).name
-            if dtype_of(value) is target and is_ort_value(value):
+        adapter = find_adapter(value)
+        if adapter is not None:
+            dtype = adapter.dtype_of(value)
+            source = str(value.dtype) if isinstance(value, np.ndarray) else dtype.name
+            if dtype is target and is_ort_value(value):
                 return value
-            if dtype_of(value) is target and not target.in_numpy:
-                return _bit_patterns(value, target)
+            if dtype is target and is_a(value, "torch", "Tensor"):
+                from ..torch import export
+
+                tensor = export.resolved(value).contiguous()
+                # An empty tensor has no address to bind.
+                return tensor if keep_tensor and tensor.numel() else export.view_as_array(tensor)
+            if dtype is target and not target.in_numpy:  # one of ml_dtypes' types
+                return np.require(value, requirements="CA").view(f"uint{target.bits()}")
         if not target.in_numpy and target.name != "bfloat16":
             raise CompatTypeError("only a value that already has this type can be fed")
         return casting.cast(_as_array(value), target)
@@ -111,17 +120,3 @@ def _as_array(value: Any) -> Any:
     if is_a(value, "numpy.ma", "MaskedArray") and value.mask.any():
         raise CompatValueError("some of its elements are masked")
     return np.asarray(value) if hasattr(value, "__array__") else casting.from_python(value)
-
-
-def _bit_patterns(value: Any, dtype: DType) -> Any:
-    """The memory of an array or tensor whose type numpy lacks, as unsigned integers."""
-    unsigned = np.dtype(f"uint{dtype.bits()}")
-    if not is_a(value, "torch", "Tensor"):
-        return np.require(value, requirements="CA").view(unsigned)
-    from ..torch import export
-
-    # By address, because old releases cannot view a tensor as another dtype.
-    tensor = export.resolved(value).cpu().contiguous()
-    memory: Any = (ctypes.c_char * dtype.bytes_for(tensor.numel())).from_address(tensor.data_ptr())
-    memory.owner = tensor
-    return np.ndarray(tuple(tensor.shape), unsigned, memory)

@@ -84,12 +84,12 @@ def parts(x: Any) -> Sequence[Any]:
         raise CompatValueError("string tensors have no fixed size: measure the strings themselves")
     if not _is_sparse(x):
         return [x]
-    if x.device_name().lower() != "cpu" or x.format().name not in _SPARSE_INDICES:
-        raise CompatValueError(
-            f"onnxruntime shows no buffers for a {x.format().name} tensor on {x.device_name()}"
-        )
-    view_method, index_methods = _SPARSE_INDICES[x.format().name]
-    view = getattr(getattr(x, "_tensor", x), view_method)()
+    native = getattr(x, "_tensor", x)
+    layout, device = native.format.name, native.device_name().lower()
+    if device != "cpu" or layout not in _SPARSE_INDICES:
+        raise CompatValueError(f"onnxruntime shows no buffers for a {layout} tensor on {device}")
+    view_method, index_methods = _SPARSE_INDICES[layout]
+    view = getattr(native, view_method)()
     return [x.values(), *(getattr(view, method)() for method in index_methods)]
 
 

@@ -68,8 +68,11 @@ def _across(group: Any, norm: Any, p: float) -> Any:
 
     Gathering, and not reducing, lets each rank do the same arithmetic on the same numbers.
     """
+    ranks = dist.get_world_size(group)
+    if ranks == 1:  # where the oldest gloo fails to gather
+        return norm
     mine = as_double_on(norm, _device_for(group, norm.device)).reshape(1)
-    everyone = [torch.empty_like(mine) for _ in range(dist.get_world_size(group))]
+    everyone = [torch.empty_like(mine) for _ in range(ranks)]
     dist.all_gather(everyone, mine, group)
     return as_double_on(scaled_norm(torch.cat(everyone), p), norm.device)
 

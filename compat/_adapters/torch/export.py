@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
+import numpy as np
 import torch
 
 from .values import dtype_of, readable
@@ -22,3 +24,14 @@ def to_array(tensor: Any) -> Any:
     if not dtype.in_numpy:
         tensor = tensor.to(torch.complex64 if dtype.kind == "complex" else torch.float32)
     return tensor.numpy()
+
+
+def view_as_array(tensor: Any) -> Any:
+    """A contiguous tensor's memory on the host: as bit patterns, if numpy lacks their type."""
+    tensor, dtype = tensor.cpu(), dtype_of(tensor)
+    if dtype.in_numpy:
+        return tensor.numpy()
+    # By address, because old releases cannot view a tensor as another dtype.
+    memory: Any = (ctypes.c_char * dtype.bytes_for(tensor.numel())).from_address(tensor.data_ptr())
+    memory.owner = tensor
+    return np.ndarray(tuple(tensor.shape), f"uint{dtype.bits()}", memory)

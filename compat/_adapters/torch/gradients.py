@@ -94,10 +94,12 @@ def clamp(parameters: Any, limit: float) -> None:
 
 def _writable(grad: Any) -> Any:
     """A dense view that holds each of the gradient's stored elements once."""
+    if grad.layout is torch.sparse_coo:
+        grad.copy_(grad.clone())  # autograd may give several embeddings the same values
     tensor = stored_values(grad._local_tensor if is_dtensor(grad) else grad)
     if not tensor.is_contiguous():
         for dim, stride in enumerate(tensor.stride()):
-            if stride == 0:  # expanded, as a sparse embedding's values can be
+            if stride == 0:  # expanded
                 tensor = tensor.narrow(dim, 0, 1)
     return tensor
 

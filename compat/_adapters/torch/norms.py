@@ -14,7 +14,7 @@ from ..scalars import INF
 from .values import describe
 from .variants import picked
 
-_BLOCK = 2**20  # elements that are widened at a time
+_BLOCK = 2**19  # elements that are widened at a time
 _ROW = 256  # elements that are added up in one go: few enough for any release's summation order
 _SMALL = 4096  # below this, copying a tensor costs less than one more call
 # Float32 squares underflow below 1e-19 each, which cannot disturb a norm above this.
@@ -66,11 +66,12 @@ def local_norm(tensors: Iterable[Any], p: float, device: Any) -> Any:
     """The norm of dense tensors, as a 0-dim tensor on `device`."""
     norms = []
     for (source, dtype), group in by_device_and_dtype(tensors).items():
+        count = sum(tensor.numel() for tensor in group)
         norm = None
         if p == 2 and dtype is torch.float32 and is_host(source):
-            norm = _blockwise_norm(_shrunk(group), p, source, dtype)
+            norm = _blockwise_norm(_shrunk(group), count, p, source, dtype)
         if norm is None or not _TRUSTED_FLOAT32_NORM < norm.item() < INF:
-            norm = _blockwise_norm(group, p, source, dtype)
+            norm = _blockwise_norm(group, count, p, source, dtype)
         norms.append(as_double_on(norm, device))
     return combined(norms, p, device)
 
@@ -103,15 +104,17 @@ def _sum(values: Any) -> Any:
     return values.sum()
 
 
-def _blockwise_norm(tensors: Iterable[Any], p: float, device: Any, dtype: Any) -> Any:
+def _blockwise_norm(tensors: Iterable[Any], count: int, p: float, device: Any, dtype: Any) -> Any:
+    """The norm of at most `count` elements that share a device and a dtype."""
     double = double_on(device)
     # The squares of a narrower real type always fit in a double, so they need no scaling.
-    is_safe = p == 2 and dtype.is_floating_point and dtype is not double is torch.float64
-    norms = [
-        picked.row_norms(block) if is_safe else scaled_norm(block.abs(), p)
-        for block in _blocks(tensors, double)
-    ]
-    return combined(norms, p, device)
+    is_safe = p == 2 and dtype.is_floating_point and dtype is not double and double is torch.float64
+    # Allocated up front: small results kept between large temporaries fragment the heap without
+    # bound. Any two blocks in a row hold over a block's worth, which limits their number.
+    norms = torch.zeros(2 * (count // _BLOCK) + 1, dtype=double, device=device)
+    for index, block in enumerate(_blocks(tensors, double)):
+        norms[index] = picked.row_norms(block) if is_safe else scaled_norm(block.abs(), p)
+    return norms[0] if count < _BLOCK else scaled_norm(norms, p)
 
 
 def _blocks(tensors: Iterable[Any], double: Any) -> Iterator[Any]:

@@ -49,8 +49,8 @@ def lp_pool(
     sums = pool("avg", powers, 0) * product(kernel)
     if any(padding):  # as in torch, a window that overhangs is scaled up to a whole one
         sums = sums / pool("avg", powers.new_ones((1, 1, *lengths)), 0)
-    # The root has an infinite slope at zero, where torch defines the gradient as zero.
-    return sums.masked_fill(sums == 0, 0).pow(1 / p)
+    # As in torch, no gradient flows from a NaN, nor from zero, where the root's slope is infinite.
+    return (sums.masked_fill(sums == 0, 0) * (sums == sums).to(sums.dtype)).pow(1 / p)
 
 
 def _reach(length: int, kernel: int, stride: int, ceil_mode: bool) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 import torch
+from torch.nn import parameter
 
 from ..._errors import CompatTypeError, CompatValueError, type_name
 from ..buffers import Buffer, footprint, product, span_end
@@ -18,6 +19,9 @@ PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _HAS_NESTED = hasattr(torch.Tensor, "is_nested")
 _HAS_QUANTIZED = hasattr(torch.Tensor, "is_quantized")
 _HAS_PER_CHANNEL = hasattr(torch.Tensor, "q_per_channel_scales")
+# The mixin where there is one, as torch calls any wrapped parameter an UninitializedParameter.
+_LAZY: Any = getattr(parameter, "UninitializedParameter", ())
+_LAZY = getattr(parameter, "UninitializedTensorMixin", _LAZY)
 _MKLDNN = "torch._mkldnn"
 # The methods that give each sparse layout's buffers as they are, never coalesced. Values come last.
 SPARSE_PARTS = {
@@ -43,20 +47,21 @@ def describe(dtype: Any) -> DType:
 
 
 def dtype_of(x: Any) -> DType:
-    return describe(x.dtype)
+    # A ShardedTensor warns of its deprecation when it is asked as a tensor.
+    return describe(x.metadata().tensor_properties.dtype if is_sharded_tensor(x) else x.dtype)
 
 
 def shape_of(x: Any) -> Sequence[int]:
     _refuse_lazy(x)
     if is_nested(x):
         raise CompatValueError("a nested tensor has no single shape")
-    return tuple(x.size())
+    return tuple(x.metadata().size if is_sharded_tensor(x) else x.size())
 
 
 def numel(x: Any) -> int:
     _refuse_lazy(x)
     if not is_nested(x):
-        return product(x.size())
+        return product(shape_of(x))
     if x.layout == torch.strided:
         return sum(numel(part) for part in x.unbind())
     if x.lengths() is not None and x.device.type != "cpu":
@@ -163,8 +168,7 @@ def _is_quantized(x: Any) -> bool:
 
 
 def _refuse_lazy(x: Any) -> None:
-    module = "torch.nn.parameter"
-    if is_a(x, module, "UninitializedParameter") or is_a(x, module, "UninitializedBuffer"):
+    if isinstance(x, _LAZY):
         raise CompatValueError("a lazy parameter has no size yet: run its module once first")
 
 

@@ -32,7 +32,8 @@ def typed_storage(tensor: Any) -> tuple[str, int, int, int]:
     if device == "meta":
         root = tensor if tensor._base is None else tensor._base
         return device, 0, root.numel() * root.element_size(), root._cdata
-    storage = tensor.storage()
+    is_untypable = str(tensor.dtype) == "torch.complex32"  # it has no storage class of its own
+    storage = (torch.view_as_real(tensor) if is_untypable else tensor).storage()
     return device, storage.data_ptr(), storage.size() * storage.element_size(), storage._cdata
 
 

@@ -1,0 +1,122 @@
+import itertools
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import compat
+from helpers import INF, NAN, build, refused, require
+
+torch, np = require("torch"), require("numpy")
+
+POOLS = {1: compat.lp_pool1d, 2: compat.lp_pool2d, 3: compat.lp_pool3d}
+
+
+def starts(length, kernel, stride, ceil_mode):
+    count = (math.ceil if ceil_mode else math.floor)((length - kernel) / stride) + 1
+    return [i * stride for i in range(count) if i * stride < length]
+
+
+def by_definition(x, p, kernel, stride, ceil_mode):
+    """The values for one channel, and the gradient of their sum."""
+    corners = [starts(*sizes, ceil_mode) for sizes in zip(x.shape, kernel, stride)]
+    pooled, gradient = [], np.zeros_like(x)
+    for corner in itertools.product(*corners):
+        where = tuple(slice(start, start + size) for start, size in zip(corner, kernel))
+        window = x[where]
+        if math.isinf(p):
+            value = abs(window).max() if p > 0 else abs(window).min()
+            gradient[where] += np.sign(window) * (abs(window) == value)
+        else:
+            weight = np.prod(kernel) / window.size  # torch scales a cut window up to a whole one
+            value = (weight * (window**p).sum()) ** (1 / p)
+            gradient[where] += weight * (window / value) ** (p - 1)
+        pooled.append(value)
+    return np.reshape(pooled, [len(each) for each in corners]), gradient
+
+
+def with_gradient(pool, x, *arguments):
+    x = torch.tensor(x, dtype=torch.float64, requires_grad=True)
+    pooled = pool(x, *arguments)
+    pooled.sum().backward()
+    return pooled.detach().numpy(), x.grad.numpy()
+
+
+geometries = st.lists(
+    st.tuples(st.integers(1, 7), st.integers(1, 4), st.integers(1, 5)), min_size=1, max_size=3
+).map(lambda dims: [list(sizes) for sizes in zip(*dims)])
+
+
+@settings(max_examples=300)
+@given(geometries, st.sampled_from([1, 1.1, 2, 0.5, -1.5, INF, -INF]), st.booleans(), st.booleans())
+def test_values_and_gradients_by_definition(geometry, p, ceil_mode, batched):
+    shape, kernel, stride = geometry
+    x = np.random.RandomState(0).uniform(0.5, 2, shape)
+    if p in (2, INF, -INF):
+        x *= np.random.RandomState(1).choice([-1, 1], shape)
+    lead = (1, 1) if batched else (1,)
+    arguments = POOLS[len(shape)], x.reshape(*lead, *shape), p, kernel, stride, ceil_mode
+    expected = by_definition(x, p, kernel, stride, ceil_mode)
+    if expected[0].size == 0:
+        with refused(ValueError, "does not fit"):
+            with_gradient(*arguments)
+        return
+    for found, right in zip(with_gradient(*arguments), expected):
+        assert found.shape == (*lead, *right.shape)
+        np.testing.assert_allclose(found.reshape(right.shape), right, rtol=1e-12)
+
+
+@pytest.mark.requires(torch=">=2.13")
+@settings(max_examples=300)
+@given(geometries, st.sampled_from([1, 1.1, 2, 3, 0.5, -2, INF, -INF]), st.booleans(), st.data())
+def test_against_the_newest_torch(geometry, p, ceil_mode, data):
+    lengths, kernel, stride = geometry
+    shape = [2, 2, *(length + size - 1 for length, size in zip(lengths, kernel))]
+    choices = data.draw(st.sampled_from([[0.0, 0.0, 1.5], [-2.0, 0.0, 0.5, 2.0], [1.0, 3.0, NAN]]))
+    x = np.random.RandomState(data.draw(st.integers(0, 99))).choice(choices, shape)
+    stride = data.draw(st.sampled_from([stride, None]))
+    arguments = x, p, kernel[0] if len(kernel) == 1 else kernel, stride, ceil_mode
+    theirs = with_gradient(getattr(torch.nn.functional, f"lp_pool{len(kernel)}d"), *arguments)
+    for found, right in zip(with_gradient(POOLS[len(kernel)], *arguments), theirs):
+        assert found.shape == right.shape
+        np.testing.assert_allclose(found, right, rtol=1e-12, atol=1e-12)
+
+
+def test_a_window_of_zeros_has_no_gradient():
+    pooled, gradient = with_gradient(compat.lp_pool1d, [[0, 0, 3, 4]], 2, 2)
+    assert pooled.tolist() == [[0, 5]]
+    np.testing.assert_allclose(gradient, [[0, 0, 0.6, 0.8]], rtol=1e-15)
+
+
+def test_a_finite_order_takes_no_absolute_value():
+    assert compat.lp_pool1d(torch.tensor([[-3.0, 1.0]]), np.float64(1), 2).tolist() == [[-2]]
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_16_bit_input(name):
+    x = build(name, lambda: torch.tensor([[384.0, 512.0]]).to(getattr(torch, name)))
+    pooled = compat.lp_pool1d(x, 2, 2)
+    assert (pooled.dtype, pooled.float().tolist()) == (x.dtype, [[640]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((0, 2), "non-zero"),
+        ((NAN, 2), "non-zero"),
+        ((2, 0), "kernel_size must be a positive integer"),
+        ((2, 2.0), "kernel_size must be a positive integer"),
+        ((2, 2, (1, 1, 1)), "stride must be a positive integer, or 2 of them"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with refused(ValueError, message):
+        compat.lp_pool2d(torch.ones(1, 4, 4), *arguments)
+
+
+def test_bad_input():
+    with refused(ValueError, "3 or 4 dimensions"):
+        compat.lp_pool2d(torch.ones(4, 4), 2, 2)
+    with refused(TypeError, r"numpy\.ndarray"):
+        compat.lp_pool2d(np.ones((1, 4, 4)), 2, 2)

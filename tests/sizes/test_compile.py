@@ -1,0 +1,42 @@
+import pytest
+
+from helpers import need, require, run_code
+
+TRACE = """
+import torch, compat
+
+graphs = []
+def backend(graph, inputs):
+    graphs.append(graph)
+    return graph.forward
+
+questions = [
+    (lambda x: compat.byte_size(x), lambda n: 4 * n),
+    (lambda x: compat.element_size(x), lambda n: 4),
+    (lambda x: compat.numel(x), lambda n: n),
+    (lambda x: 2 * compat.at_least("torch", "2.1") + compat.at_least("torch", (99, 0)), lambda n: 2),
+    (lambda x: 2 * compat.matches("torch", "<2", policy="base") + compat.supports("torch.compile"),
+     lambda n: 1),
+    (lambda x: compat.element_size(x.dtype) + compat.element_bits(x), lambda n: 36),
+    (lambda x: compat.dense_bytes(x) + compat.dense_bytes(x, dtype="bf16"), lambda n: 6 * n),
+    (lambda x: compat.byte_size(x) + compat.numel(x) + compat.element_size(x), lambda n: 5 * n + 4),
+]
+for ask, expected in questions[{first}:] + questions[:{first}]:
+    torch._dynamo.reset()
+    graphs.clear()
+    compiled = torch.compile(lambda x: x.sum() + ask(x), backend=backend, fullgraph=True, dynamic=True)
+    for rows, columns in [(3, 5), (4, 7), (9, 2)]:
+        answer = compiled(torch.zeros(rows, columns)).item()
+        assert answer == expected(rows * columns), (answer, rows, columns)
+    assert len(graphs) == 1, len(graphs)
+    assert compiled(torch.nn.Parameter(torch.zeros(3, 5))).item() == expected(15)
+print("traced")
+"""
+
+
+@pytest.mark.parametrize(
+    "first", [0, 1, 2, 3, 7], ids=["byte_size", "element_size", "numel", "at_least", "together"]
+)
+def test_one_graph_serves_every_shape_from_the_first_call_in_the_process(first):
+    need(require("torch"), "compiler")
+    assert run_code(TRACE.format(first=first)) == "traced\n"
