@@ -26,14 +26,15 @@ def allocated_bytes(buffers: Iterable[Buffer]) -> int:
 
 
 def covered_bytes(buffers: Iterable[Buffer]) -> dict[tuple[str, str], int]:
-    """The bytes that the buffers refer to, by label. Shared bytes go to the view that starts first."""
+    """The bytes that the buffers refer to, by label. Shared bytes go to the first view."""
     counts: _Counts = {}
     for group in _by_space(buffers):
-        if any(buffer.steps for buffer in group):
+        solid = [_span(buffer) for buffer in group if not buffer.steps]
+        if len(solid) == len(group):
+            _add_union(counts, solid)
+        else:
             for stretch in _stretches(group):
                 _add_stretch(counts, stretch)
-        else:
-            _add_union(counts, [_span(buffer) for buffer in group])
     return counts
 
 
@@ -46,9 +47,9 @@ def _by_space(buffers: Iterable[Buffer]) -> Iterable[list[Buffer]]:
 
 def _span(buffer: Buffer) -> _Range:
     """From the first byte to the last, cut short where the storage was shrunk or freed."""
-    start, run, steps = buffer.start, buffer.run, buffer.steps
-    end = span_end(start, run, steps) if steps else start + run
-    return start, min(end, buffer.allocation[1]), buffer.label
+    start, limit = buffer.start, buffer.allocation[1]
+    end = span_end(start, buffer.run, buffer.steps) if buffer.steps else start + buffer.run
+    return start, end if end < limit else limit, buffer.label
 
 
 def _add_union(counts: _Counts, ranges: list[_Range]) -> None:

@@ -8,13 +8,16 @@ from .ranges import covered_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Iterable, Iterator
+    from typing import Any, Callable, Iterable
 
     from .._adapters.buffers import Buffer
     from .._adapters.dispatch import Adapter
 
+    _Opener = Callable[[Any], Iterable[object]]
+
 # What state dicts and configurations hold besides tensors, with no tensor data inside.
 _SETTINGS = (
+    *(("builtins", name) for name in ("int", "float", "complex", "str", "bytes", "range", "type")),
     ("numbers", "Number"),
     ("enum", "Enum"),
     ("os", "PathLike"),
@@ -43,66 +46,59 @@ def bytes_breakdown(obj: object) -> dict[tuple[str, str], int]:
     >>> compat.bytes_breakdown({"weights": torch.zeros(10), "ids": np.zeros(3, "int64")})
     {('cpu', 'float32'): 40, ('cpu', 'int64'): 24}
     """
-    # An iterator such as model.parameters() is used up only when it is given directly.
-    if hasattr(type(obj), "__next__"):
+    if hasattr(type(obj), "__next__"):  # such as model.parameters(); a nested one is not used up
         obj = list(obj)  # type: ignore[call-overload]
-    elif find_adapter(obj) is None and _children(obj) is None:
-        raise _unsupported(obj)
     return dict(sorted(covered_bytes(_buffers(obj)).items()))
 
 
-def _buffers(root: object) -> Iterator[Buffer]:
-    """Walk with a stack of our own, since containers may nest deeper than Python's."""
-    seen: dict[int, object] = {}  # holds each object, so that its id is not reused
-    adapters: dict[type, Adapter | None] = {}
-    stack = [root]
-    while stack:
-        item = stack.pop()
+def _buffers(root: object) -> list[Buffer]:
+    """Walk with a queue, since containers may nest deeper than Python can recurse."""
+    kinds = {type(root): (find_adapter(root), _opener(root))}
+    if kinds[type(root)] == (None, None):
+        raise _unsupported(root)
+    found = []
+    seen = set()
+    queue = [root]  # it only grows, which keeps each object alive and its id its own
+    for item in queue:
         if id(item) in seen:
             continue
-        seen[id(item)] = item
-        if type(item) not in adapters:
-            is_value = item is root or not _is_setting(item)
-            adapters[type(item)] = find_adapter(item) if is_value else None
-        adapter = adapters[type(item)]
+        seen.add(id(item))
+        adapter, children = kinds.get(type(item)) or kinds.setdefault(type(item), _kind(item))
         if adapter is not None:
             for part in adapter.parts(item):
-                yield adapter.locate(part)
-        elif not _is_setting(item):
-            children = _children(item)
-            if children is None:
-                raise _unsupported(item)
-            stack.extend(children)
+                found.append(adapter.locate(part))
+        elif children is not None:
+            queue += children(item)
+    return found
 
 
-def _is_setting(item: object) -> bool:
-    if isinstance(item, (dict, list, tuple)):
-        return False
-    if item is None or isinstance(item, (int, float, complex, str, bytes, range, type)):
-        return True
-    return any(is_a(item, *kind) for kind in _SETTINGS)
+def _kind(item: object) -> tuple[Adapter | None, _Opener | None]:
+    """What measures an item in a container, or what opens it. A setting has neither."""
+    adapter = None if is_a(item, "numpy", "generic") else find_adapter(item)
+    children = None if adapter else _opener(item)
+    if not (adapter or children or item is None or any(is_a(item, *kind) for kind in _SETTINGS)):
+        raise _unsupported(item)
+    return adapter, children
 
 
-def _children(item: Any) -> Iterable[object] | None:
+def _opener(item: object) -> _Opener | None:
+    """The function that lists what a container of this type holds."""
     from collections import abc
 
-    if isinstance(item, (list, tuple)):
-        return item
-    if isinstance(item, abc.Mapping):
-        return item.values()
     if is_a(item, "torch.nn", "Module"):
-        return [*item.parameters(), *item.buffers()]
+        # One level at a time: parameters() recurses, and builds a name for every tensor.
+        return lambda m: [*m._parameters.values(), *m._buffers.values(), *m._modules.values()]
     if is_a(item, "torch.optim", "Optimizer"):
-        return [*(group["params"] for group in item.param_groups), item.state]
+        return lambda o: [*(group["params"] for group in o.param_groups), o.state]
+    if isinstance(item, abc.Mapping):
+        return lambda mapping: mapping.values()
     if hasattr(type(item), "__dataclass_fields__"):
-        return [getattr(item, name, None) for name in item.__dataclass_fields__]
+        return lambda d: [getattr(d, name, None) for name in d.__dataclass_fields__]
     if is_a(item, "types", "SimpleNamespace") or is_a(item, "argparse", "Namespace"):
-        return vars(item).values()
-    is_data = isinstance(item, (str, bytes, bytearray, memoryview, range)) or is_a(
-        item, "array", "array"
-    )
-    if isinstance(item, (abc.Sequence, abc.Set, abc.ValuesView)) and not is_data:
-        return item
+        return lambda namespace: vars(namespace).values()
+    is_flat = isinstance(item, (str, bytes, bytearray, memoryview, range)) or is_a(item, "array", "array")
+    if isinstance(item, (abc.Sequence, abc.Set, abc.ValuesView)) and not is_flat:
+        return iter
     return None
 
 

@@ -66,4 +66,10 @@ np.testing.assert_allclose(gathered(parameters[0].grad), whole.numpy() / 4, rtol
 with refused(ValueError, "plain dense tensor"):
     compat.as_double(total)  # its value would take a collective
 assert compat.as_double(distribute_tensor(torch.ones(1), mesh, [Replicate()])) == 1
+
+if hasattr(mesh, "get_coordinate"):  # the first DTensor release has no meshes over some ranks
+    on_rank_0 = DTensor.from_local(
+        torch.ones(4), DeviceMesh("cpu", [0]), [Shard(0)], run_check=False
+    )
+    assert compat.get_total_norm(on_rank_0).item() == (2 if rank == 0 else 0)
 leave_two_ranks()

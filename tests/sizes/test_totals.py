@@ -55,6 +55,12 @@ def test_an_optimizer_is_its_parameters_and_state(torch):
     assert total_bytes(optimizer.state) == total_bytes(optimizer.state_dict()) == 200
 
 
+def test_a_traced_module(torch):
+    with quietly():
+        traced = torch.jit.trace(torch.nn.Sequential(torch.nn.Linear(4, 10)), torch.ones(1, 4))
+    assert total_bytes(traced) == 200
+
+
 def test_frameworks_share_memory(torch):
     array = np.ones(100, np.float32)
     mixed = {"a": array[:50], "b": (torch.from_numpy(array)[25:75], None, "text", 3, 1e-3)}

@@ -24,7 +24,7 @@ def total_norm(tensors: list[Any], p: float, group: Any) -> Any:
         for tensor in tensors:
             if not is_dtensor(tensor):
                 shards[()].append(summed_values(tensor))
-            elif tensor.device_mesh.get_coordinate() is not None:  # else this rank holds none of it
+            elif _is_on_this_rank(tensor.device_mesh):
                 tensor = reduced(tensor)
                 shards.setdefault(_sharding_groups(tensor), []).append(tensor._local_tensor)
         norms = []
@@ -47,10 +47,15 @@ def reduced(dtensor: Any) -> Any:
     return dtensor.redistribute(dtensor.device_mesh, placements)
 
 
+# DeviceMesh changed its methods while it was a prototype. These two ask the mesh itself, since
+# probing the class from the table of changes would make every user import DTensor.
+def _is_on_this_rank(mesh: Any) -> bool:
+    return not hasattr(mesh, "get_coordinate") or mesh.get_coordinate() is not None
+
+
 def _sharding_groups(dtensor: Any) -> tuple[Any, ...]:
     mesh = dtensor.device_mesh
     dims = [dim for dim, placement in enumerate(dtensor.placements) if not placement.is_replicate()]
-    # get_group replaced get_dim_groups. It is not an adapter: probing for it would import DTensor.
     if hasattr(mesh, "get_group"):
         return tuple(mesh.get_group(dim) for dim in dims)
     return tuple(mesh.get_dim_groups()[dim] for dim in dims)

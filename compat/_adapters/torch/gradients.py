@@ -68,7 +68,8 @@ def scale(grads: list[Any], max_norm: float, total_norm: Any, foreach: bool | No
         for (device, dtype), group in norms.by_device_and_dtype(map(_writable, grads)).items():
             real = _working_type(dtype)
             factors = _factors(max_norm, norms.as_double_on(total_norm, device), real)
-            if dtype is real and foreach is not False:
+            # Other devices may have no fused kernel.
+            if dtype is real and foreach is not False and device.type in ("cpu", "cuda"):
                 for factor in factors:
                     picked.multiply(group, factor)
             else:

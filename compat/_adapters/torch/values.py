@@ -31,6 +31,7 @@ SPARSE_PARTS = {
     "torch.sparse_csc": ("ccol_indices", "row_indices", "values"),
     "torch.sparse_bsc": ("ccol_indices", "row_indices", "values"),
 }
+_described: dict[Any, DType] = {}  # not for what torch.compile traces, which cannot read it
 
 if is_present("torch.itemsize"):
     shortcut.strided = torch.strided
@@ -110,7 +111,7 @@ def parts(x: Any) -> Sequence[Any]:
             return [part for tensor in inner for part in parts(tensor)]
     if _HAS_NESTED and x.is_nested:
         return list(x.unbind())  # views of its buffer; asking for its storage can segfault
-    if x.layout != torch.strided:
+    if x.layout is not torch.strided:
         layout = str(x.layout)
         if layout in SPARSE_PARTS:
             return [getattr(x, method)() for method in SPARSE_PARTS[layout]]
@@ -130,37 +131,30 @@ def part_bytes(part: Any) -> int:
 
 
 def locate(part: Any) -> Buffer:
-    dtype = describe(part.dtype)
-    if part.layout != torch.strided:
+    dtype = _described.get(part.dtype) or _described.setdefault(part.dtype, describe(part.dtype))
+    if part.layout is not torch.strided:
         opaque = picked.mkldnn_buffer(part)
         if opaque is None:
             raise too_old("torch.mkldnn_nbytes", "finding an mkldnn tensor's memory")
         return Buffer(part, ("cpu", dtype.name), "cpu", *opaque)
 
-    device, address, capacity, identity = _storage(part)
-    start = address + dtype.bytes_for(part.storage_offset())
-    count, bits = part.numel(), dtype.bits()
+    try:
+        device, address, capacity, storage = picked.storage(part)
+    except RuntimeError as error:
+        raise CompatValueError(
+            f"torch does not show the storage of this {type_name(part)} ({part.dtype}): {error}"
+        ) from error
+    bits, count = dtype.bits(), part.numel()
+    start = address + part.storage_offset() * bits // 8
     steps: tuple[tuple[int, int], ...] = ()
-    if bits < 8 or (count and part.is_contiguous()) or 0 in part.size():
-        run = dtype.bytes_for(count)
+    if (count and part.is_contiguous()) or bits < 8 or 0 in part.size():
+        run = (count * bits + 7) // 8
     else:
         strides = [stride * bits // 8 for stride in part.stride()]
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
     # Storages with no memory all sit at address 0, so only identity can tie them.
-    space = device if address else (device, identity)
-    return Buffer(
-        part, (device, dtype.name), space, start, run, steps, (address, address + capacity)
-    )
-
-
-def _storage(tensor: Any) -> tuple[str, int, int, int]:
-    try:
-        found: tuple[str, int, int, int] = picked.storage(tensor)
-    except RuntimeError as error:
-        raise CompatValueError(
-            f"torch does not show the storage of this {type_name(tensor)} ({tensor.dtype}): {error}"
-        ) from error
-    return found
+    space = device if address else (device, storage._cdata)
+    return Buffer(part, (device, dtype.name), space, start, run, steps, (address, address + capacity))
 
 
 def _is_quantized(x: Any) -> bool:
@@ -199,6 +193,6 @@ def _hides_its_data(x: Any) -> bool:
     if is_a(x, "torch._subclasses.fake_tensor", "FakeTensor"):
         return False
     try:
-        return not _storage(x)[1]  # a wrapper's storage has the outer size, but no memory
-    except CompatValueError:
+        return not picked.storage(x)[1]  # a wrapper's storage has the outer size, but no memory
+    except RuntimeError:
         return True

@@ -8,6 +8,8 @@ import torch
 
 from ..selection import bind
 
+_device_names: dict[Any, str] = {}  # str() of a device is slow
+
 
 def itemsize(tensor: Any) -> Any:
     """For the release that added `itemsize`, whose torch.compile can't trace `element_size()`."""
@@ -19,22 +21,23 @@ def element_size_method(tensor: Any) -> Any:
     return tensor.element_size()
 
 
-def untyped_storage(tensor: Any) -> tuple[str, int, int, int]:
-    """For releases where `storage()` warns. Gives (device, address, bytes, identity)."""
+def untyped_storage(tensor: Any) -> tuple[str, int, int, Any]:
+    """For releases where `storage()` warns. Gives (device, address, bytes, the storage)."""
     storage = tensor.untyped_storage()
-    device = str(storage.device)  # a FakeTensor claims a real device, but its storage does not
-    return device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage._cdata
+    place = storage.device  # a FakeTensor claims a real device, but its storage does not
+    device = _device_names.get(place) or _device_names.setdefault(place, str(place))
+    return device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage
 
 
-def typed_storage(tensor: Any) -> tuple[str, int, int, int]:
+def typed_storage(tensor: Any) -> tuple[str, int, int, Any]:
     """For releases where a storage counts elements, and a meta tensor has none to show."""
     device = str(tensor.device)
     if device == "meta":
         root = tensor if tensor._base is None else tensor._base
-        return device, 0, root.numel() * root.element_size(), root._cdata
+        return device, 0, root.numel() * root.element_size(), root
     is_untypable = str(tensor.dtype) == "torch.complex32"  # it has no storage class of its own
     storage = (torch.view_as_real(tensor) if is_untypable else tensor).storage()
-    return device, storage.data_ptr(), storage.size() * storage.element_size(), storage._cdata
+    return device, storage.data_ptr(), storage.size() * storage.element_size(), storage
 
 
 def mkldnn_nbytes(tensor: Any) -> tuple[int, int] | None:
