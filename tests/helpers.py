@@ -13,10 +13,23 @@ from pathlib import Path
 import pytest
 
 import compat
+import compat.build
+import compat.testing
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 INF, NAN = float("inf"), float("nan")
+STRICT_COMPILER = [os.environ.get("CXX", "c++"), f"-I{compat.build.include_dir()}"]
+STRICT_COMPILER += ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+
+def public_objects():
+    found = {name: getattr(compat, name) for name in compat.__all__}
+    for owner in ("build", "testing"):
+        module = getattr(compat, owner)
+        found.update({f"{owner}.{name}": getattr(module, name) for name in module.__all__})
+    methods = [name for name in dir(compat.Version) if not name.startswith("_")]
+    return {**found, **{f"Version.{name}": getattr(compat.Version, name) for name in methods}}
 
 
 @contextlib.contextmanager
@@ -78,8 +91,10 @@ def run(command, expect=0, **options):
     options.setdefault("env", environment())
     with tempfile.TemporaryDirectory() as elsewhere:
         options.setdefault("cwd", elsewhere)
-        done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
-    assert done.returncode == expect, done.stdout + done.stderr
+        done = subprocess.run(
+            list(map(str, command)), capture_output=True, text=True, timeout=900, **options
+        )
+    assert expect in (None, done.returncode), done.stdout + done.stderr
     return done
 
 
