@@ -58,9 +58,9 @@ def gates(text):
         "accelerate": lambda: is_torch_version(">=", "2.1"),
         "lightning-utilities": lambda: compare_version("torch", lambda a, b: a >= b, "2.1"),
     }
-    with override_version("torch", text), mock.patch("torch.__version__", text):
-        with mock.patch("accelerate.utils.versions.torch_version", parse(text)):
-            show(f"{text} passes a gate on 2.1", True, answers)
+    in_accelerate = mock.patch("accelerate.utils.versions.torch_version", parse(text))
+    with override_version("torch", text), mock.patch("torch.__version__", text), in_accelerate:
+        show(f"{text} passes a gate on 2.1", True, answers)
 
 
 def norms(case, expected, grad):

@@ -1,4 +1,4 @@
-"""Speed as ratios. Both sides run in this process, in alternating rounds, and the best of each counts."""
+"""Speed as ratios: both sides run in alternating rounds, and the best round of each counts."""
 
 import os
 import platform
@@ -9,10 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate.utils import compute_module_sizes
 from lightning_utilities.core.imports import RequirementCache
-
-import compat
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import onnx_models
@@ -104,9 +101,8 @@ def clipping():
 
 
 if __name__ == "__main__":
-    print(
-        f"torch {torch.__version__}, {torch.get_num_threads()} threads, Python {platform.python_version()}"
-    )
+    print(f"Python {platform.python_version()}, torch {torch.__version__}", end=", ")
+    print(f"{torch.get_num_threads()} threads")
     print(f"{'what':38} {'against':30} {'ours, us':>10} {'theirs, us':>10} {'ratio':>7}")
     calls()
     totals()

@@ -59,7 +59,7 @@ def _aligned(rows: list[Any], indent: str) -> list[str]:
 
 def _framework(name: str) -> dict[str, Any]:
     found = detect(name)
-    entry = {
+    entry: dict[str, Any] = {
         "version": found.version and str(found.version),
         "distribution": found.distribution,
         "build": found.version and _build_kind(found.version),

@@ -70,7 +70,12 @@ def pytest_runtest_setup(item: Any) -> None:
         # A list, so that a misspelt requirement is an error even beside an unmet one.
         unmet = list(_unmet(marker.args, marker.kwargs))
         if unmet:
-            pytest.skip("; ".join(unmet))
+            item.add_marker(pytest.mark.skip(reason="; ".join(unmet)))
+
+
+# Before pytest's own hook, which then reports the skip at the test's line and not at ours.
+# This is what `pytest.hookimpl(tryfirst=True)` sets.
+vars(pytest_runtest_setup)["pytest_impl"] = {"tryfirst": True}
 
 
 def _unmet(features: tuple[str, ...], specifiers: dict[str, str]) -> Iterator[str]:

@@ -5,6 +5,11 @@ from __future__ import annotations
 from .._adapters.dispatch import dtype_of
 from .._adapters.scalars import exact_number, round_to, to_double
 from .._errors import check_choice
+from .._typing import overload
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import SupportsFloat
 
 
 def as_double(value: object) -> float:
@@ -18,7 +23,14 @@ def as_double(value: object) -> float:
     return to_double(value, "the value")
 
 
-def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> int | float | complex:
+# Typed as real for a real value, which holds unless the dtype is complex.
+@overload
+def cast_scalar(  # type: ignore[overload-overlap]
+    value: SupportsFloat, dtype: object, *, overflow: str = "raise"
+) -> float: ...
+@overload
+def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> complex: ...
+def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> complex:
     """The Python number that `dtype` would hold: the nearest one, with ties to even.
 
     A value past the type's range is an error, or is clamped if `overflow` is "saturate".

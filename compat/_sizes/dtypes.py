@@ -6,16 +6,13 @@ from .._adapters.dispatch import dtype_of, shortcut
 from .._adapters.dtypes import STRING
 from .._adapters.selection import load
 from .._errors import CompatValueError, check_choice
+from .._typing import overload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal, overload
+    from typing import Any, Literal
 
     from .._adapters import NumpyDType, TorchDType
-else:
-
-    def overload(function):  # importing `typing` would cost more than this whole package
-        return function
 
 
 def element_bits(x: object) -> int:

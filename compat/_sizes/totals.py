@@ -96,7 +96,9 @@ def _opener(item: object) -> _Opener | None:
         return lambda d: [getattr(d, name, None) for name in d.__dataclass_fields__]
     if is_a(item, "types", "SimpleNamespace") or is_a(item, "argparse", "Namespace"):
         return lambda namespace: vars(namespace).values()
-    is_flat = isinstance(item, (str, bytes, bytearray, memoryview, range)) or is_a(item, "array", "array")
+    is_flat = isinstance(item, (str, bytes, bytearray, memoryview, range)) or is_a(
+        item, "array", "array"
+    )
     if isinstance(item, (abc.Sequence, abc.Set, abc.ValuesView)) and not is_flat:
         return iter
     return None

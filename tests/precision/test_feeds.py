@@ -285,9 +285,9 @@ def test_ml_dtypes_arrays(feed):
 
 
 def test_binding_needs_a_release_that_has_it():
-    with compat.testing.override_version("onnxruntime", "1.5"):
-        with refused(RuntimeError, r"bind_feeds needs onnxruntime 1\.6 or later, and this is 1\.5"):
-            compat.bind_feeds(None, identity(FLOAT), {"x": 1})
+    old = compat.testing.override_version("onnxruntime", "1.5")
+    with old, refused(RuntimeError, r"needs onnxruntime 1\.6 or later, and this is 1\.5"):
+        compat.bind_feeds(None, identity(FLOAT), {"x": 1})
 
 
 @pytest.mark.requires("onnxruntime.ort_value")

@@ -14,7 +14,8 @@ questions = [
     (lambda x: compat.byte_size(x), lambda n: 4 * n),
     (lambda x: compat.element_size(x), lambda n: 4),
     (lambda x: compat.numel(x), lambda n: n),
-    (lambda x: 2 * compat.at_least("torch", "2.1") + compat.at_least("torch", (99, 0)), lambda n: 2),
+    (lambda x: 2 * compat.at_least("torch", "2.1") + compat.at_least("torch", (99, 0)),
+     lambda n: 2),
     (lambda x: 2 * compat.matches("torch", "<2", policy="base") + compat.supports("torch.compile"),
      lambda n: 1),
     (lambda x: compat.element_size(x.dtype) + compat.element_bits(x), lambda n: 36),
@@ -24,7 +25,8 @@ questions = [
 for ask, expected in questions[{first}:] + questions[:{first}]:
     torch._dynamo.reset()
     graphs.clear()
-    compiled = torch.compile(lambda x: x.sum() + ask(x), backend=backend, fullgraph=True, dynamic=True)
+    options = dict(backend=backend, fullgraph=True, dynamic=True)
+    compiled = torch.compile(lambda x: x.sum() + ask(x), **options)
     for rows, columns in [(3, 5), (4, 7), (9, 2)]:
         answer = compiled(torch.zeros(rows, columns)).item()
         assert answer == expected(rows * columns), (answer, rows, columns)

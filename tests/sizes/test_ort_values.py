@@ -85,7 +85,8 @@ MAPS = """output_of(session(model(
     [node("ZipMap", ["x"], ["y"], "ai.onnx.ml", classlabels_strings=["a", "b"])], floats,
     {"y": sequence(mapping(STRING, tensor(FLOAT)))})), ones)"""
 STRINGS = """output_of(session(model(
-    [node("Cast", ["x"], ["y"], to=STRING)], floats, {"y": tensor(STRING)}, ir=4, opset=9)), ones)"""
+    [node("Cast", ["x"], ["y"], to=STRING)], floats, {"y": tensor(STRING)},
+    ir=4, opset=9)), ones)"""
 
 
 def measure(make):

@@ -71,7 +71,7 @@ def _from_objects(array: Any, target: DType) -> Any:
     kinds = set(map(type, items))
     if kinds <= {float, bool}:
         return array.astype(np.float64)
-    if kinds == {int} and -(2**63) <= min(items) and max(items) < 2**63:
+    if kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63:
         return array.astype(np.int64)
     # No one numpy type holds such a mixture exactly, so each number is rounded on its own.
     held = [_held(item, target) for item in items]

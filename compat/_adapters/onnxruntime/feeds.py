@@ -37,7 +37,7 @@ def coerce_all(session: Any, feeds: Any) -> dict[str, Any]:
     for name, value in coerced.items():
         declared = inputs[name]
         is_right = type(value) is np.ndarray and value.dtype is declared.numpy_dtype
-        if is_right and value.flags.c_contiguous or declared.dtype is None:
+        if (is_right and value.flags.c_contiguous) or declared.dtype is None:
             continue
         value = coerce(declared, declared.dtype, value)
         if isinstance(value, np.ndarray) and not declared.dtype.in_numpy:

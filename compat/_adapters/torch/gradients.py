@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Iterator
 
 import torch
 
@@ -52,9 +52,9 @@ def as_norm(total_norm: Any) -> Any:
     """A caller's norm as a 0-dim tensor, left on its accelerator if it is on one."""
     if is_dtensor(total_norm) and total_norm.numel() == 1:
         total_norm = reduced(total_norm)._local_tensor
-    if isinstance(total_norm, torch.Tensor) and not norms.is_host(total_norm.device):
-        if total_norm.numel() == 1:
-            return norms.as_double_on(total_norm.detach(), total_norm.device).reshape(())
+    is_one_number = isinstance(total_norm, torch.Tensor) and total_norm.numel() == 1
+    if is_one_number and not norms.is_host(total_norm.device):
+        return norms.as_double_on(total_norm.detach(), total_norm.device).reshape(())
     number = to_double(total_norm, "total_norm")
     if number < 0:
         raise CompatValueError(f"total_norm must be zero or more, not {number}")
@@ -73,8 +73,9 @@ def scale(grads: list[Any], max_norm: float, total_norm: Any, foreach: bool | No
                 for factor in factors:
                     picked.multiply(group, factor)
             else:
-                for tensor in group:
-                    _update(tensor, lambda piece, by=factors: [piece.mul_(f) for f in by])
+                for piece in (piece for tensor in group for piece in _editable(tensor)):
+                    for factor in factors:
+                        piece.mul_(factor)
 
 
 def clamp(parameters: Any, limit: float) -> None:
@@ -88,7 +89,8 @@ def clamp(parameters: Any, limit: float) -> None:
             name = describe(grad.dtype).name
             held = round_to(limit, describe(COMPLEX_PARTS.get(name, name)), saturate=True)
             entries = summed(grad)
-            _update(_writable(entries), lambda piece, to=held: _as_real(piece).clamp_(-to, to))
+            for piece in _editable(_writable(entries)):
+                _as_real(piece).clamp_(-held, held)
             if entries is not grad:
                 grad.copy_(entries.to(grad.dtype))
 
@@ -116,12 +118,12 @@ def _working_type(dtype: Any) -> Any:
     return torch.float64 if describe(dtype).name in ("float64", "complex128") else torch.float32
 
 
-def _update(tensor: Any, change: Callable[[Any], object]) -> None:
-    """Apply an in-place change. Narrow types go through float32, and are rounded once."""
+def _editable(tensor: Any) -> Iterator[Any]:
+    """Pieces to change in place. A narrow type's are float32 copies, which are written back."""
     real = _working_type(tensor.dtype)
     for piece in norms.pieces(tensor):
         wide = norms.widened(piece, real)
-        change(wide)
+        yield wide
         if wide.dtype is not piece.dtype:
             piece.copy_(wide)
 

@@ -154,7 +154,9 @@ def locate(part: Any) -> Buffer:
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
     # Storages with no memory all sit at address 0, so only identity can tie them.
     space = device if address else (device, storage._cdata)
-    return Buffer(part, (device, dtype.name), space, start, run, steps, (address, address + capacity))
+    return Buffer(
+        part, (device, dtype.name), space, start, run, steps, (address, address + capacity)
+    )
 
 
 def _is_quantized(x: Any) -> bool:

@@ -1,0 +1,12 @@
+"""Annotations without importing `typing`, which costs more than this whole package.
+
+For the same reason, modules that load with the package define their own TYPE_CHECKING.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import overload as overload
+else:
+
+    def overload(function):
+        return function

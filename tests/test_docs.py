@@ -1,0 +1,107 @@
+"""The manual's examples run, and its tables agree with the code."""
+
+import doctest
+import re
+
+import pytest
+
+import compat
+import onnx_models
+from compat._adapters.changes import CHANGES
+from helpers import ROOT, need, public_objects, require
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def table(page, first_heading):
+    text = read(ROOT / "docs" / page)
+    lines = text[text.index(f"\n| {first_heading}") :].strip().split("\n\n")[0].splitlines()
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines[2:]]
+
+
+def check_examples(text, name):
+    """Examples may assume these names: `session` returns its float input x as y."""
+    names = {"compat": compat, "torch": require("torch"), "np": require("numpy")}
+    require("onnxruntime")
+    names["session"] = onnx_models.identity(onnx_models.FLOAT)
+    if "io_binding" in text:
+        need(names["session"], "io_binding")
+    examples = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(examples)
+    assert attempted > 0
+    assert failed == 0
+
+
+@pytest.mark.parametrize("name", public_objects())
+def test_every_public_name_has_an_example_that_runs(name):
+    check_examples(public_objects()[name].__doc__, name)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```pycon" in read(p)], ids=lambda p: p.name)
+def test_sessions_in_the_manual(page):
+    check_examples("\n".join(re.findall(r"(?s)```pycon\n(.*?)```", read(page))), page.name)
+
+
+@each_page
+def test_other_code_runs_or_is_quoted_from_a_tested_file(page):
+    blocks = re.findall(r"(?s)(?:<!-- from (\S+) -->\n)?```(?:python|cmake)\n(.*?)```", read(page))
+    for source, code in blocks:
+        if source:
+            assert code in read(ROOT / source)
+        else:
+            exec(code, {})
+
+
+@each_page
+def test_links_and_names_exist(page):
+    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", read(page)):
+        assert (page.parent / path).exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", read(page.parent / path))
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+    for name in re.findall(r"\bcompat\.([\w.]+)\(", read(page)):
+        assert name in public_objects()
+    assert page.name == "README.md" or f"(docs/{page.name})" in read(PAGES[0])
+
+
+def test_the_support_tables():
+    rows = re.findall(r"py3(\d+)-torch([\d.]+)-ort([\d.]+)", read(ROOT / "tox.ini"))
+    assert table("support.md", "Python") == [[f"3.{minor}", *rest] for minor, *rest in rows]
+    assert table("support.md", "Name") == [
+        [f"`{row.feature}`", row.since or "fallback", row.capability or "none", row.note]
+        for row in CHANGES
+    ]
+
+
+def test_the_workflow_runs_every_tox_environment():
+    labels = read(ROOT / "tox.ini").split("labels =")[1].split("[testenv]")[0]
+    workflow = read(ROOT / ".github" / "workflows" / "test.yml")
+    pattern = r"(?:native-)?py3\d+-[\w.-]+|native-cxxapi"
+    assert set(re.findall(pattern, workflow)) == set(re.findall(pattern, labels))
+
+
+@pytest.mark.parametrize("row", table("versions.md", "Installed"), ids=str)
+def test_the_policy_table(row):
+    installed, bound, *answers = row
+    version = compat.parse_version(installed)
+    found = [version.at_least(bound, policy=policy) for policy in ("newest", "base", "strict")]
+    assert found == [answer == "yes" for answer in answers]
+
+
+@pytest.mark.parametrize("row", table("sizes.md", "Value"), ids=lambda row: row[0])
+def test_the_worked_sizes(row):
+    described, *sizes = row
+    names = {"torch": require("torch"), "np": require("numpy")}
+    if "meta" in described:
+        require("torch_values").make("meta")
+    if described.startswith("`"):
+        value = eval(described.strip("`"), names)
+    else:
+        value = require("torch_values").make(described.split(",")[0])
+    found = compat.byte_size(value), compat.dense_bytes(value), compat.storage_bytes(value)
+    assert found == tuple(map(int, sizes))

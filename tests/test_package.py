@@ -1,0 +1,163 @@
+"""The package as a whole: its names, its import, its types, and a vendored copy."""
+
+import inspect
+import json
+import os
+import re
+import shutil
+import sys
+
+import compat
+import compat.build
+import compat.testing
+from helpers import environment, public_objects, require, run, run_code
+
+# A released line may gain optional arguments. None may be removed or changed otherwise.
+API = """
+Version.at_least(self, bound, *, policy='newest')
+Version.matches(self, spec, *, policy='newest')
+as_double(value)
+at_least(name, bound, *, policy='newest')
+bind_feeds(binding, session, feeds)
+build.check_runtime(name, built_against)
+build.define_macros()
+build.include_dir()
+byte_size(x)
+bytes_breakdown(obj)
+cast_scalar(value, dtype, *, overflow='raise')
+clip_grad_norm_(parameters, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
+*, group=None)
+clip_grad_value_(parameters, clip_value, foreach=None)
+clip_grads_with_norm_(parameters, max_norm, total_norm, foreach=None)
+coerce_feeds(session, feeds)
+convert_dtype(x, to)
+dense_bytes(x, *, shape=None, dtype=None)
+detect(name)
+element_bits(x)
+element_size(x)
+get_total_norm(tensors, norm_type=2.0, error_if_nonfinite=False, foreach=None, *, group=None)
+lp_pool1d(input, norm_type, kernel_size, stride=None, ceil_mode=False)
+lp_pool2d(input, norm_type, kernel_size, stride=None, ceil_mode=False)
+lp_pool3d(input, norm_type, kernel_size, stride=None, ceil_mode=False)
+matches(name, spec, *, policy='newest')
+numel(x)
+params_bytes(param, indices=None, *, unique=False)
+parse_version(text)
+storage_bytes(x)
+supports(feature)
+testing.override_version(name, text)
+total_bytes(obj)
+"""
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_")}
+
+
+def test_names_and_signatures():
+    lines = []
+    for name, thing in public_objects().items():
+        if inspect.isfunction(thing):
+            parameters = inspect.signature(thing).parameters.values()
+            bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+            lines.append(f"{name}{bare}")
+    assert sorted(lines) == API.strip().splitlines()
+    assert public(compat) == {*compat.__all__, "build", "testing"}
+    assert {n for n in compat.__all__ if n[0].isupper()} == {
+        "CompatError",
+        "Installation",
+        "Version",
+    }
+    fields = "at_least code is_dev is_prerelease local matches release"
+    assert public(compat.parse_version("1")) == set(fields.split())
+    assert public(compat.detect("torch")) == set(
+        "cause distribution location name status version".split()
+    )
+
+
+def test_import_is_silent_and_loads_next_to_nothing():
+    code = "import sys; before = set(sys.modules); import compat; print(*set(sys.modules) - before)"
+    done = run([sys.executable, "-Werror", "-c", code])
+    assert {name.split(".")[0] for name in done.stdout.split()} <= {"compat", "__future__"}
+    assert done.stderr == ""
+
+
+def test_gates_names_and_build_helpers_import_no_framework():
+    code = """
+        import sys, compat, compat.build, compat.testing
+        for name in ("torch", "onnxruntime"):
+            compat.at_least(name, "1.0"), compat.matches(name, "<9"), compat.detect(name)
+        compat.build.define_macros()
+        print(compat.element_size("torch.float16"), compat.cast_scalar(0.5, 10), end=" ")
+        print(compat.total_bytes([1]))
+        print({"torch", "onnxruntime", "numpy", "pytest"} & set(sys.modules))
+    """
+    assert run_code(code) == "2 0.5 0\nset()\n"
+
+
+def test_a_call_that_needs_a_missing_framework_says_so():
+    code = """
+        import sys, compat
+        sys.modules["torch"] = sys.modules["onnxruntime"] = None
+        for call in (lambda: compat.get_total_norm([]), lambda: compat.coerce_feeds(None, {})):
+            try:
+                call()
+            except compat.CompatError as error:
+                print(isinstance(error, ImportError), str(error).split(",")[0])
+    """
+    assert run_code(code) == "True this call needs torch\nTrue this call needs onnxruntime\n"
+
+
+def test_torch_works_without_onnxruntime_or_numpy():
+    require("torch")
+    code = """
+        import sys, torch, compat
+        sys.modules["onnxruntime"] = sys.modules["numpy"] = None
+        print(compat.total_bytes([torch.ones(4)]), compat.get_total_norm(torch.ones(4)).item())
+    """
+    assert run_code(code) == "16 2.0\n"
+
+
+def test_a_renamed_copy_inside_another_package(tmp_path):
+    copy = tmp_path / "trainer" / "_vendored"
+    shutil.copytree(os.path.dirname(compat.__file__), str(copy))
+    (tmp_path / "trainer" / "__init__.py").write_text("")
+    (tmp_path / "compat.py").write_text("raise AssertionError('the copy used its old name')")
+
+    def command(*flags):
+        return run([sys.executable, "-m", "trainer._vendored", *flags], env=environment(tmp_path))
+
+    assert command("--includes").stdout == f"-I{copy / 'include'}\n"
+    assert (copy / "include" / "tensor_compat" / "onnxruntime.h").exists()
+    for name, entry in json.loads(command("--json", "--check").stdout)["frameworks"].items():
+        assert bool(entry["checks"]) == (compat.detect(name).status == "ok")
+    for source in copy.rglob("*.py"):
+        assert not re.search(r"(?m)^\s*(from|import) compat\b", source.read_text())
+
+
+TYPES = {
+    "compat.byte_size(x)": "int",
+    "compat.element_size(x)": "int",
+    "compat.bytes_breakdown(x)": "dict[tuple[str, str], int]",
+    "compat.at_least('torch', (2, 1))": "bool",
+    "compat.supports('torch.compile')": "bool",
+    "compat.detect('torch').version": "Version | None",
+    "compat.parse_version('2').release": "tuple[int, int, int]",
+    "compat.as_double(x)": "float",
+    "compat.cast_scalar(1.0, 'fp16')": "float",
+    "compat.cast_scalar(1j, 'complex64')": "complex",
+    "compat.convert_dtype(x, 'torch')": "dtype",
+    "compat.convert_dtype(x, 'onnx')": "int",
+    "compat.clip_grad_norm_(torch.nn.Linear(1, 1).parameters(), x, 'inf')": "Tensor",
+    "compat.lp_pool2d(x, 2, (2, 2))": "Tensor",
+    "compat.build.include_dir()": "str",
+}
+
+
+def test_a_users_mypy_sees_real_types(tmp_path):
+    require("mypy")
+    lines = ["import torch, compat, compat.build", "x = torch.ones(1)"]
+    (tmp_path / "user.py").write_text("\n".join(lines + [f"reveal_type({call})" for call in TYPES]))
+    printed = run([sys.executable, "-m", "mypy", "--strict", "user.py"], cwd=tmp_path).stdout
+    revealed = [re.sub(r"(\w+\.)+", "", name) for name in re.findall('type is "(.*)"', printed)]
+    assert revealed == list(TYPES.values())

@@ -1,0 +1,81 @@
+import pytest
+
+import compat
+from compat.testing import override_version
+from helpers import refused
+
+
+def state():
+    return compat.detect("torch"), compat.at_least("torch", "2.1"), compat.matches("torch", "<1.5")
+
+
+def test_overrides_nest_and_are_undone_after_an_error():
+    before = state()
+    with override_version("torch", "1.4.0"):
+        outer = state()
+        assert (str(outer[0].version), *outer[1:]) == ("1.4.0", False, True)
+        with pytest.raises(KeyError), override_version("torch", "1.0.0.dev20181015"):
+            assert state()[1:] == (True, False)
+            raise KeyError
+        assert state() == outer
+    assert state() == before
+
+
+def test_a_bad_override_changes_nothing():
+    before = state()
+    with refused(ValueError, "not a version"), override_version("torch", "latest"):
+        pass
+    with refused(ValueError, "unknown framework"), override_version("jax", "1.0"):
+        pass
+    assert state() == before
+
+
+def test_the_plugin(pytester):
+    pytester.makeconftest(
+        """
+        import sys
+        sys.modules["onnxruntime"] = None
+        pytest_plugins = ["compat.testing"]
+
+        def pytest_configure():
+            global pretence
+            from compat.testing import override_version
+            pretence = override_version("torch", "1.4.0")
+            pretence.__enter__()
+        """
+    )
+    pytester.makepyfile(
+        """
+        from pytest import mark
+
+        @mark.requires("torch", torch=">=1.1,<2")
+        def test_met(): pass
+
+        @mark.requires(torch=">=2.1")
+        def test_too_old(): assert False
+
+        @mark.requires("torch.itemsize")
+        class TestFeature:
+            @mark.requires(torch=">=1")
+            def test_inherited(self): assert False
+
+        @mark.requires("onnxruntime")
+        def test_missing(): assert False
+
+        @mark.requires("torch.itemsise", torch=">=2.1")
+        def test_misspelt(): pass
+
+        @mark.requires()
+        def test_empty(): pass
+        """
+    )
+    result = pytester.runpytest_subprocess("-rs", "--strict-markers", "-Werror")
+    result.assert_outcomes(passed=1, skipped=3, errors=2)
+    for line in [
+        "tensor-compat: torch 1.4.0, onnxruntime missing",
+        "SKIPPED * test_the_plugin.py:*: needs torch>=2.1, found torch 1.4.0",
+        "SKIPPED * test_the_plugin.py:*: needs torch.itemsize, found torch 1.4.0",
+        "SKIPPED * test_the_plugin.py:*: needs onnxruntime, found onnxruntime missing",
+        "*unknown feature 'torch.itemsise'*",
+    ]:
+        result.stdout.fnmatch_lines([line])
