@@ -91,7 +91,7 @@ def train(rank, meeting):
     for (device, dtype), size in compat.bytes_breakdown(held).items():
         say(f"rank {rank}: {size} bytes of {dtype} on {device}")
     dist.barrier()
-    dist.destroy_process_group()
+    os._exit(0)  # destroying a gloo group can deadlock on the GIL, as it does on torch 2.1
 
 
 if __name__ == "__main__":

@@ -138,10 +138,13 @@ def join_two_ranks():
 
 
 def leave_two_ranks():
+    """End the process without destroying its gloo groups, which can deadlock on the GIL."""
     import torch.distributed as dist
 
     dist.barrier()
-    dist.destroy_process_group()
+    if "COVERAGE_RUN" in os.environ:
+        importlib.import_module("coverage").Coverage.current().save()
+    os._exit(0)
 
 
 def install(site, module, version=None, file="__init__.py"):

@@ -29,6 +29,8 @@ CHANGES = (
            "tensors have itemsize, which torch.compile can trace"),
     Change("torch.element_size_method", "element_size", None, None,
            "calls element_size()"),
+    Change("torch.data_address", "storage", "2.3", "_C._data_address",
+           "a copy-on-write storage tells its address without being copied"),
     Change("torch.untyped_storage", "storage", "2.0", "Tensor.untyped_storage",
            "untyped_storage() counts bytes, and storage() starts to warn"),
     Change("torch.typed_storage", "storage", None, None,

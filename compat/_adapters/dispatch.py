@@ -1,7 +1,8 @@
 """From a value to its framework's adapter, without importing a framework that isn't loaded.
 
-Everything a torch tensor passes through here must trace under torch.compile, which rules out
-caches keyed by type.
+Everything a torch tensor passes through here must trace under torch.compile. On torch 2.1
+that rules out caches keyed by type, `type()` of a computed tensor (so `__class__` is used),
+`isinstance` of a dtype, and `is not None` of a module.
 """
 
 from __future__ import annotations
@@ -38,8 +39,9 @@ class _Shortcut:
     """The exact tensor types whose size can be read with no dispatch. Set once torch is seen."""
 
     def __init__(self) -> None:
-        # A tuple before and after: torch.compile fails if an attribute changes type mid-trace.
-        self.types: tuple[type, ...] = ()
+        # Two distinct classes before as after, since this may be filled in during a trace.
+        self.tensor: type = type("NoTensor", (), {})
+        self.parameter: type = type("NoParameter", (), {})
         self.strided: object = None
 
 
@@ -52,7 +54,7 @@ _ORT_NATIVE = "onnxruntime.capi.onnxruntime_pybind11_state"
 def is_a(x: object, module: str, name: str) -> bool:
     """`isinstance`, against a class from a module that may be unloaded, too old or mocked."""
     kind = getattr(sys.modules.get(module), name, None)
-    return isinstance(kind, type) and isinstance(x, kind)
+    return isinstance(kind, type) and (x.__class__ is kind or isinstance(x, kind))
 
 
 def is_sharded_tensor(x: object) -> bool:
@@ -91,15 +93,17 @@ def adapter_for(x: object) -> Adapter:
 
 def dtype_of(x: Any) -> dtypes.DType:
     """The element type of a value, or the one that any spelling of a dtype stands for."""
-    if isinstance(x, str):  # before values, because numpy's strings are both
-        return _from_name(x)
-    adapter = find_adapter(x)
-    if adapter is not None:
-        return adapter.dtype_of(x)
     if is_a(x, "torch", "dtype"):
         from .torch import values as torch_values
 
         return torch_values.describe(x)
+    if isinstance(x, str):  # before values, because numpy's strings are both
+        return _from_name(x)
+    adapter = find_adapter(x)
+    return _from_other_spelling(x) if adapter is None else adapter.dtype_of(x)
+
+
+def _from_other_spelling(x: Any) -> dtypes.DType:
     if isinstance(x, int) and not isinstance(x, bool):
         return dtypes.from_onnx_number(x)
     if x is float or x is int or x is bool or x is complex:

@@ -18,7 +18,8 @@ def numel(x: Any) -> int:
     >>> compat.numel(torch.zeros(10).expand(100, 10))
     1000
     """
-    if type(x) in shortcut.types and x.layout is shortcut.strided:
+    kind = x.__class__
+    if (kind is shortcut.tensor or kind is shortcut.parameter) and x.layout is shortcut.strided:
         return x.numel()  # type: ignore[no-any-return]
     return adapter_for(x).numel(x)
 
@@ -32,7 +33,12 @@ def byte_size(x: Any) -> int:
     >>> compat.byte_size(torch.zeros(10, 10)[:2])
     80
     """
-    if type(x) in shortcut.types and x.layout is shortcut.strided and not x.is_quantized:
+    kind = x.__class__
+    if (
+        (kind is shortcut.tensor or kind is shortcut.parameter)
+        and x.layout is shortcut.strided
+        and not x.is_quantized
+    ):
         return x.numel() * x.itemsize  # type: ignore[no-any-return]
     adapter = adapter_for(x)
     size = 0

@@ -19,6 +19,7 @@ questions = [
     (lambda x: 2 * compat.matches("torch", "<2", policy="base") + compat.supports("torch.compile"),
      lambda n: 1),
     (lambda x: compat.element_size(x.dtype) + compat.element_bits(x), lambda n: 36),
+    (lambda x: compat.element_size(torch.float16) + compat.element_size("bf16"), lambda n: 4),
     (lambda x: compat.dense_bytes(x) + compat.dense_bytes(x, dtype="bf16"), lambda n: 6 * n),
     (lambda x: compat.byte_size(x) + compat.numel(x) + compat.element_size(x), lambda n: 5 * n + 4),
 ]
@@ -26,7 +27,7 @@ for ask, expected in questions[{first}:] + questions[:{first}]:
     torch._dynamo.reset()
     graphs.clear()
     options = dict(backend=backend, fullgraph=True, dynamic=True)
-    compiled = torch.compile(lambda x: x.sum() + ask(x), **options)
+    compiled = torch.compile(lambda x: x.sum() + ask({argument}), **options)
     for rows, columns in [(3, 5), (4, 7), (9, 2)]:
         answer = compiled(torch.zeros(rows, columns)).item()
         assert answer == expected(rows * columns), (answer, rows, columns)
@@ -37,8 +38,17 @@ print("traced")
 
 
 @pytest.mark.parametrize(
-    "first", [0, 1, 2, 3, 7], ids=["byte_size", "element_size", "numel", "at_least", "together"]
+    ("first", "argument"),
+    [
+        pytest.param(0, "x", id="byte_size"),
+        pytest.param(1, "x", id="element_size"),
+        pytest.param(2, "x", id="numel"),
+        pytest.param(3, "x", id="at_least"),
+        pytest.param(0, "x * 2", id="byte_size of a computed tensor"),
+        pytest.param(1, "x * 2", id="element_size of a computed tensor"),
+        pytest.param(-1, "x.t()", id="together, of a view"),
+    ],
 )
-def test_one_graph_serves_every_shape_from_the_first_call_in_the_process(first):
+def test_one_graph_serves_every_shape_from_the_first_call_in_the_process(first, argument):
     need(require("torch"), "compiler")
-    assert run_code(TRACE.format(first=first)) == "traced\n"
+    assert run_code(TRACE.format(first=first, argument=argument)) == "traced\n"

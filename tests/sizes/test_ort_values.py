@@ -43,12 +43,18 @@ def test_sparse(constructor, indices, expected):
             compat.coerce_feeds(onnx_models.identity(onnx_models.DOUBLE), {"x": value})
 
 
-def test_block_sparse():
+def test_block_sparse_hides_its_indices():
     need(ort, "SparseTensor")
     native = ort.capi._pybind_state.SparseTensor
     arrays = np.ones((2, 2, 1), np.float32), np.zeros((2, 1), np.int32)
     device = ort.OrtDevice.make("cpu", 0)._get_c_device()
-    assert compat.byte_size(native.blocksparse_from_numpy([4, 4], *arrays, device)) == 16 + 8
+    value = native.blocksparse_from_numpy([4, 4], *arrays, device)
+    with pytest.raises(RuntimeError):  # a release that shows them should get an answer
+        value.get_blocksparse_data().indices()
+    assert compat.dense_bytes(value) == 64
+    for size in (compat.byte_size, compat.storage_bytes, compat.total_bytes):
+        with refused(ValueError, "hides the buffers of ORT_SPARSE_BLOCK_SPARSE tensors"):
+            size(value)
 
 
 # Each of these makes a value whose own methods segfault or mislead.

@@ -34,7 +34,8 @@ def test_measuring_runs_no_operator_that_computes(name):
         for size in (*SIZES, compat.total_bytes):
             size(value)
     views = "_indices _values values crow_indices col_indices ccol_indices row_indices unbind"
-    facts = "q_per_channel_scales q_per_channel_zero_points qscheme device layout size sym_size"
+    facts = "q_per_channel_scales q_per_channel_zero_points qscheme device layout size"
+    facts += " sym_size sym_numel"
     assert set(ran) <= {*views.split(), *facts.split(), "as_strided", "detach"}
 
 
@@ -42,6 +43,16 @@ def test_an_uncoalesced_tensor_stays_so():
     value = values.make("uncoalesced COO")
     assert compat.total_bytes(value) == 60
     assert not value.is_coalesced()
+
+
+def test_a_copy_on_write_tensor_is_not_copied():
+    original = torch.ones(10, 10)
+    clone = need(torch, "_lazy_clone")(original)
+    assert [size(clone[:2]) for size in SIZES] == [80, 80, 400]
+    assert compat.total_bytes([original, clone]) == 400
+    assert torch._C._is_cow_tensor(clone)
+    clone.add_(1)
+    assert compat.total_bytes([original, clone]) == 800
 
 
 def test_packed_rows_are_sent_without_their_padding():
@@ -148,6 +159,7 @@ def test_what_if():
     ("script", "module"),
     [
         ("dtensor_sizes.py", "torch.distributed._tensor"),
+        ("pending_collective.py", "torch.distributed._functional_collectives"),
         ("sharded_tensor_sizes.py", "torch.distributed._shard.sharded_tensor"),
     ],
 )

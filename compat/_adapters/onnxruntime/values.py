@@ -18,10 +18,10 @@ from ..numpy.casting import from_bfloat16_bits
 from .variants import picked
 
 # For each sparse format: the method that gives its index view, and that view's buffers.
+# Block-sparse tensors are left out: onnxruntime raises when it is asked for their indices.
 _SPARSE_INDICES = {
     "ORT_SPARSE_COO": ("get_coo_data", ("indices",)),
     "ORT_SPARSE_CSRC": ("get_csrc_data", ("inner", "outer")),
-    "ORT_SPARSE_BLOCK_SPARSE": ("get_blocksparse_data", ("indices",)),
 }
 
 
@@ -87,7 +87,7 @@ def parts(x: Any) -> Sequence[Any]:
     native = getattr(x, "_tensor", x)
     layout, device = native.format.name, native.device_name().lower()
     if device != "cpu" or layout not in _SPARSE_INDICES:
-        raise CompatValueError(f"onnxruntime shows no buffers for a {layout} tensor on {device}")
+        raise CompatValueError(f"onnxruntime hides the buffers of {layout} tensors on {device}")
     view_method, index_methods = _SPARSE_INDICES[layout]
     view = getattr(native, view_method)()
     return [x.values(), *(getattr(view, method)() for method in index_methods)]

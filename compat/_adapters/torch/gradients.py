@@ -7,6 +7,7 @@ from typing import Any, Iterator
 import torch
 
 from ..._errors import CompatTypeError, CompatValueError, type_name
+from ..dtypes import BY_NAME
 from ..formats import COMPLEX_PARTS, FLOAT_FORMATS
 from ..scalars import round_to, to_double
 from . import norms
@@ -87,7 +88,7 @@ def clamp(parameters: Any, limit: float) -> None:
                 owner.grad = reduced(owner.grad)
             grad = owner.grad
             name = describe(grad.dtype).name
-            held = round_to(limit, describe(COMPLEX_PARTS.get(name, name)), saturate=True)
+            held = round_to(limit, BY_NAME[COMPLEX_PARTS.get(name, name)], saturate=True)
             entries = summed(grad)
             for piece in _editable(_writable(entries)):
                 _as_real(piece).clamp_(-held, held)

@@ -14,7 +14,7 @@ from ..dtypes import BY_NAME, DType
 from ..selection import is_present, too_old
 from .variants import picked
 
-PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 # Checked once, because torch.compile can't trace `getattr` with a default on a tensor.
 _HAS_NESTED = hasattr(torch.Tensor, "is_nested")
 _HAS_QUANTIZED = hasattr(torch.Tensor, "is_quantized")
@@ -35,7 +35,7 @@ _described: dict[Any, DType] = {}  # not for what torch.compile traces, which ca
 
 if is_present("torch.itemsize"):
     shortcut.strided = torch.strided
-    shortcut.types = PLAIN_TYPES
+    shortcut.tensor, shortcut.parameter = _PLAIN_TYPES
 
 
 def describe(dtype: Any) -> DType:
@@ -80,6 +80,9 @@ def readable(x: Any) -> Any:
     """The tensor as one whose elements can be read here, with no collective and no crash."""
     if is_dtensor(x) and all(placement.is_replicate() for placement in x.placements):
         x = x._local_tensor
+    if _is_pending(x):
+        x.trigger_wait()
+        x = x.elem
     found = parts(x)
     if len(found) != 1 or found[0] is not x or x.layout != torch.strided or _is_quantized(x):
         raise CompatValueError(
@@ -97,7 +100,7 @@ def readable(x: Any) -> Any:
 
 def is_dtensor(x: Any) -> bool:
     # Its class has moved between modules, and importing any of them is slow.
-    return type(x) not in PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
+    return x.__class__ not in _PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
 
 
 def is_nested(x: Any) -> bool:
@@ -105,7 +108,7 @@ def is_nested(x: Any) -> bool:
 
 
 def parts(x: Any) -> Sequence[Any]:
-    if type(x) not in PLAIN_TYPES:
+    if x.__class__ not in _PLAIN_TYPES:
         inner = _wrapped_tensors(x)
         if inner is not None:
             return [part for tensor in inner for part in parts(tensor)]
@@ -163,6 +166,11 @@ def _is_quantized(x: Any) -> bool:
     return _HAS_QUANTIZED and x.is_quantized
 
 
+def _is_pending(x: Any) -> bool:
+    """Whether this is the result of a collective that may still be running."""
+    return is_a(x, "torch.distributed._functional_collectives", "AsyncCollectiveTensor")
+
+
 def _refuse_lazy(x: Any) -> None:
     if isinstance(x, _LAZY):
         raise CompatValueError("a lazy parameter has no size yet: run its module once first")
@@ -175,6 +183,8 @@ def _wrapped_tensors(x: Any) -> list[Any] | None:
         return [shard.tensor for shard in x.local_shards()]
     if is_dtensor(x):
         return [x._local_tensor]
+    if _is_pending(x):
+        return [x.elem]
     if is_a(x, "torch.masked", "MaskedTensor"):
         return [x._masked_data, x._masked_mask]
     if hasattr(x, "__tensor_flatten__"):

@@ -21,11 +21,19 @@ def element_size_method(tensor: Any) -> Any:
     return tensor.element_size()
 
 
-def untyped_storage(tensor: Any) -> tuple[str, int, int, Any]:
-    """For releases where `storage()` warns. Gives (device, address, bytes, the storage)."""
+def data_address(tensor: Any) -> tuple[str, int, int, Any]:
+    """For releases where `data_ptr()` may copy. Gives (device, address, bytes, the storage)."""
     storage = tensor.untyped_storage()
     place = storage.device  # a FakeTensor claims a real device, but its storage does not
     device = _device_names.get(place) or _device_names.setdefault(place, str(place))
+    address = 0 if device == "meta" else torch._C._data_address(tensor)
+    return device, address, storage.nbytes(), storage
+
+
+def untyped_storage(tensor: Any) -> tuple[str, int, int, Any]:
+    """For releases where `storage()` warns."""
+    storage = tensor.untyped_storage()
+    device = str(storage.device)
     return device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage
 
 
