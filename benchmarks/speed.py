@@ -9,7 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from accelerate.utils import compute_module_sizes
 from lightning_utilities.core.imports import RequirementCache
+
+import compat
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import onnx_models
@@ -27,7 +30,8 @@ def compare(what, against, target, ours, theirs):
 
 
 def timed(statement, calls, setup="pass", **names):
-    timer = timeit.Timer(statement, setup, globals={**globals(), **names})
+    names.update(compat=compat, torch=torch, compute_module_sizes=compute_module_sizes)
+    timer = timeit.Timer(statement, setup, globals=names)
     return lambda: timer.timeit(calls) / calls
 
 

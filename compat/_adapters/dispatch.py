@@ -2,7 +2,7 @@
 
 Everything a torch tensor passes through here must trace under torch.compile. On torch 2.1
 that rules out caches keyed by type, `type()` of a computed tensor (so `__class__` is used),
-`isinstance` of a dtype, and `is not None` of a module.
+`isinstance` of a dtype, and comparing a module with None.
 """
 
 from __future__ import annotations
@@ -83,7 +83,7 @@ def find_adapter(x: object) -> Adapter | None:
 
 def adapter_for(x: object) -> Adapter:
     adapter = find_adapter(x)
-    if adapter is None:
+    if isinstance(adapter, type(None)):
         raise CompatTypeError(
             f"expected a torch tensor, a numpy array or an OrtValue, not {type_name(x)}: "
             "total_bytes measures containers, and dense_bytes a dtype with a shape"
@@ -100,7 +100,7 @@ def dtype_of(x: Any) -> dtypes.DType:
     if isinstance(x, str):  # before values, because numpy's strings are both
         return _from_name(x)
     adapter = find_adapter(x)
-    return _from_other_spelling(x) if adapter is None else adapter.dtype_of(x)
+    return _from_other_spelling(x) if isinstance(adapter, type(None)) else adapter.dtype_of(x)
 
 
 def _from_other_spelling(x: Any) -> dtypes.DType:

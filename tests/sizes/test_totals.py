@@ -57,7 +57,9 @@ def test_an_optimizer_is_its_parameters_and_state(torch):
 
 def test_a_traced_module(torch):
     with quietly():
-        traced = need(torch, "jit.trace")(torch.nn.Sequential(torch.nn.Linear(4, 10)), torch.ones(1, 4))
+        traced = need(torch, "jit.trace")(
+            torch.nn.Sequential(torch.nn.Linear(4, 10)), torch.ones(1, 4)
+        )
     assert total_bytes(traced) == 200
 
 

@@ -100,7 +100,11 @@ def readable(x: Any) -> Any:
 
 def is_dtensor(x: Any) -> bool:
     # Its class has moved between modules, and importing any of them is slow.
-    return x.__class__ not in _PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
+    return (
+        x.__class__ not in _PLAIN_TYPES
+        and hasattr(x, "device_mesh")
+        and hasattr(x, "_local_tensor")
+    )
 
 
 def is_nested(x: Any) -> bool:
