@@ -30,8 +30,7 @@ def element_size(x: Any) -> int:
     >>> compat.element_size(torch.zeros(3)), compat.element_size("tensor(int4)")
     (4, 1)
     """
-    kind = x.__class__
-    if kind is shortcut.tensor or kind is shortcut.parameter:
+    if x.__class__ is shortcut.tensor or x.__class__ is shortcut.parameter:
         return x.itemsize  # type: ignore[no-any-return]
     return dtype_of(x).bytes_for(1)
 

@@ -41,7 +41,10 @@ def covered_bytes(buffers: Iterable[Buffer]) -> dict[tuple[str, str], int]:
 def _by_space(buffers: Iterable[Buffer]) -> Iterable[list[Buffer]]:
     groups: dict[Hashable, list[Buffer]] = {}
     for buffer in buffers:
-        groups.setdefault(buffer.space, []).append(buffer)
+        try:
+            groups[buffer.space].append(buffer)
+        except KeyError:
+            groups[buffer.space] = [buffer]
     return groups.values()
 
 

@@ -60,9 +60,10 @@ def _buffers(root: object) -> list[Buffer]:
     seen = set()
     queue = [root]  # it only grows, which keeps each object alive and its id its own
     for item in queue:
-        if id(item) in seen:
+        identity = id(item)
+        if identity in seen:
             continue
-        seen.add(id(item))
+        seen.add(identity)
         adapter, children = kinds.get(type(item)) or kinds.setdefault(type(item), _kind(item))
         if adapter is not None:
             for part in adapter.parts(item):

@@ -33,9 +33,8 @@ def byte_size(x: Any) -> int:
     >>> compat.byte_size(torch.zeros(10, 10)[:2])
     80
     """
-    kind = x.__class__
     if (
-        (kind is shortcut.tensor or kind is shortcut.parameter)
+        (x.__class__ is shortcut.tensor or x.__class__ is shortcut.parameter)
         and x.layout is shortcut.strided
         and not x.is_quantized
     ):

@@ -14,7 +14,8 @@ from ..dtypes import BY_NAME, DType
 from ..selection import is_present, too_old
 from .variants import picked
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_PLAIN_TYPES = (torch.nn.Parameter, torch.Tensor)
+_STRIDED = torch.strided  # torch's own attributes are slow to look up
 # Checked once, because torch.compile can't trace `getattr` with a default on a tensor.
 _HAS_NESTED = hasattr(torch.Tensor, "is_nested")
 _HAS_QUANTIZED = hasattr(torch.Tensor, "is_quantized")
@@ -31,11 +32,12 @@ SPARSE_PARTS = {
     "torch.sparse_csc": ("ccol_indices", "row_indices", "values"),
     "torch.sparse_bsc": ("ccol_indices", "row_indices", "values"),
 }
-_described: dict[Any, DType] = {}  # not for what torch.compile traces, which cannot read it
+# Each dtype's name and bits. Not for what torch.compile traces, which cannot read it.
+_elements: dict[Any, tuple[str, int]] = {}
 
 if is_present("torch.itemsize"):
-    shortcut.strided = torch.strided
-    shortcut.tensor, shortcut.parameter = _PLAIN_TYPES
+    shortcut.strided = _STRIDED
+    shortcut.parameter, shortcut.tensor = _PLAIN_TYPES
 
 
 def describe(dtype: Any) -> DType:
@@ -63,7 +65,7 @@ def numel(x: Any) -> int:
     _refuse_lazy(x)
     if not is_nested(x):
         return product(shape_of(x))
-    if x.layout == torch.strided:
+    if x.layout == _STRIDED:
         return sum(numel(part) for part in x.unbind())
     if x.lengths() is not None and x.device.type != "cpu":
         raise CompatValueError("counting a jagged tensor with holes would sync: use contiguous()")
@@ -84,7 +86,7 @@ def readable(x: Any) -> Any:
         x.trigger_wait()
         x = x.elem
     found = parts(x)
-    if len(found) != 1 or found[0] is not x or x.layout != torch.strided or _is_quantized(x):
+    if len(found) != 1 or found[0] is not x or x.layout != _STRIDED or _is_quantized(x):
         raise CompatValueError(
             f"cannot read the elements of this {type_name(x)} ({x.layout}, {x.dtype}): "
             "make it a plain dense tensor first"
@@ -118,7 +120,7 @@ def parts(x: Any) -> Sequence[Any]:
             return [part for tensor in inner for part in parts(tensor)]
     if _HAS_NESTED and x.is_nested:
         return list(x.unbind())  # views of its buffer; asking for its storage can segfault
-    if x.layout is not torch.strided:
+    if x.layout is not _STRIDED:
         layout = str(x.layout)
         if layout in SPARSE_PARTS:
             return [getattr(x, method)() for method in SPARSE_PARTS[layout]]
@@ -132,38 +134,43 @@ def parts(x: Any) -> Sequence[Any]:
 def part_bytes(part: Any) -> int:
     if _is_quantized(part):
         return dtype_of(part).bytes_for(product(part.size()))
-    opaque = None if part.layout == torch.strided else picked.mkldnn_buffer(part)
+    opaque = None if part.layout == _STRIDED else picked.mkldnn_buffer(part)
     size: int = opaque[1] if opaque else product(part.size()) * picked.element_size(part)
     return size
 
 
 def locate(part: Any) -> Buffer:
-    dtype = _described.get(part.dtype) or _described.setdefault(part.dtype, describe(part.dtype))
-    if part.layout is not torch.strided:
-        opaque = picked.mkldnn_buffer(part)
-        if opaque is None:
-            raise too_old("torch.mkldnn_nbytes", "finding an mkldnn tensor's memory")
-        return Buffer(part, ("cpu", dtype.name), "cpu", *opaque)
-
+    try:
+        name, bits = _elements[part.dtype]
+    except KeyError:
+        dtype = describe(part.dtype)
+        name, bits = _elements[part.dtype] = dtype.name, dtype.bits()
     try:
         device, address, capacity, storage = picked.storage(part)
     except RuntimeError as error:
+        if str(part.layout) == _MKLDNN:
+            return _locate_mkldnn(part, name)
         raise CompatValueError(
             f"torch does not show the storage of this {type_name(part)} ({part.dtype}): {error}"
         ) from error
-    bits, count = dtype.bits(), part.numel()
-    start = address + part.storage_offset() * bits // 8
+    offset = part.storage_offset()
+    start = address + offset * bits // 8 if offset else address
+    run = (part.numel() * bits + 7) // 8
     steps: tuple[tuple[int, int], ...] = ()
-    if (count and part.is_contiguous()) or bits < 8 or 0 in part.size():
-        run = (count * bits + 7) // 8
-    else:
+    # A count of 0 may be a huge one that has wrapped around.
+    if not ((run and part.is_contiguous()) or bits < 8 or 0 in part.size()):
         strides = [stride * bits // 8 for stride in part.stride()]
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
     # Storages with no memory all sit at address 0, so only identity can tie them.
     space = device if address else (device, storage._cdata)
-    return Buffer(
-        part, (device, dtype.name), space, start, run, steps, (address, address + capacity)
-    )
+    return Buffer(part, (device, name), space, start, run, steps, (address, address + capacity))
+
+
+def _locate_mkldnn(part: Any, dtype_name: str) -> Buffer:
+    opaque = picked.mkldnn_buffer(part)
+    if opaque is None:
+        raise too_old("torch.mkldnn_nbytes", "finding an mkldnn tensor's memory")
+    return Buffer(part, ("cpu", dtype_name), "cpu", *opaque)
 
 
 def _is_quantized(x: Any) -> bool:

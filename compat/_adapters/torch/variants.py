@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch import _C
 
 from ..selection import bind
 
@@ -26,7 +27,7 @@ def data_address(tensor: Any) -> tuple[str, int, int, Any]:
     storage = tensor.untyped_storage()
     place = storage.device  # a FakeTensor claims a real device, but its storage does not
     device = _device_names.get(place) or _device_names.setdefault(place, str(place))
-    address = 0 if device == "meta" else torch._C._data_address(tensor)
+    address = 0 if device == "meta" else _C._data_address(tensor)
     return device, address, storage.nbytes(), storage
 
 
