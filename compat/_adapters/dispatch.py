@@ -40,8 +40,8 @@ class _Shortcut:
 
     def __init__(self) -> None:
         # Two distinct classes before as after, since this may be filled in during a trace.
-        self.tensor: type = type("NoTensor", (), {})
-        self.parameter: type = type("NoParameter", (), {})
+        self.tensor: object = type("NoTensor", (), {})
+        self.parameter: object = type("NoParameter", (), {})
         self.strided: object = None
 
 
