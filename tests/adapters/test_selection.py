@@ -92,6 +92,14 @@ def test_the_oldest_adapters_still_give_right_answers():
         assert compat.get_total_norm(torch.ones(10000)).item() == 100
 
 
+def test_the_oldest_adapters_see_through_a_fake_tensor():
+    """torch 1.13 has fake tensors but not untyped_storage(), and is no row of the matrix."""
+    fake = require("torch_values").make("fake")
+    with compat.testing.override_version("torch", "1.13"):
+        assert compat.storage_bytes(fake) == 0
+        assert compat.bytes_breakdown([fake, fake]) == {("meta", "float32"): 400}
+
+
 def relabel(site, real, version):
     """The real torch's files, under another version."""
     (site / "torch").mkdir()

@@ -40,7 +40,7 @@ def untyped_storage(tensor: Any) -> tuple[str, int, int, Any]:
 
 def typed_storage(tensor: Any) -> tuple[str, int, int, Any]:
     """For releases where a storage counts elements, and a meta tensor has none to show."""
-    device = str(tensor.device)
+    device = "meta" if hasattr(tensor, "fake_device") else str(tensor.device)
     if device == "meta":
         root = tensor if tensor._base is None else tensor._base
         return device, 0, root.numel() * root.element_size(), root
