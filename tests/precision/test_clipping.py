@@ -300,6 +300,30 @@ def test_other_layouts_are_refused():
 
 
 @both_paths
+def test_a_freed_gradient_is_refused_before_any_changes():
+    script = """
+        import torch, compat, torch_values
+        whole, freed = (torch.zeros(999, requires_grad=True) for _ in range(2))
+        whole.grad, freed.grad = torch.ones(999), torch.ones(999)
+        torch_values.freed(freed.grad)
+        for clip, *limits in [
+            (compat.clip_grad_norm_, 1),
+            (compat.clip_grads_with_norm_, 1, 100),
+            (compat.clip_grad_value_, 0.5),
+        ]:
+            try:
+                clip([whole, freed], *limits)
+            except compat.CompatError as error:
+                print("freed" in str(error), whole.grad.min().item())
+    """
+    assert run_code(script) == "True 1.0\n" * 3
+
+
+def test_nested_tensors_are_refused():
+    with refused(TypeError, "one is nested"):
+        get_total_norm(values.make("nested"))
+
+
 def test_a_limit_of_zero():
     parameter = owner(tensor([3, 4]))
     clip_grad_norm_(parameter, 0)

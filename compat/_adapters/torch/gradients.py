@@ -46,7 +46,26 @@ def checked(tensors: Any) -> list[Any]:
             raise CompatTypeError(f"expected float or complex tensors, but one is {dtype}")
         if layout is not torch.strided and str(layout) not in SPARSE_PARTS:
             raise CompatTypeError(f"expected dense or sparse tensors, but one is {layout}")
+    for tensor in found:
+        if getattr(tensor, "is_nested", False):
+            raise CompatTypeError("expected dense or sparse tensors, but one is nested")
+        if tensor.layout is torch.strided and _is_freed(_local(tensor)):
+            raise CompatValueError("a tensor's storage has been freed: gather it before this call")
     return found
+
+
+def _is_freed(tensor: Any) -> bool:
+    """Whether its storage was resized to 0, as FSDP does. Reading it would segfault."""
+    try:
+        device, _, capacity, _ = picked.storage(tensor)
+    except RuntimeError:  # some wrappers and devices have no storage to show
+        return False
+    # Other devices may keep a tensor's data outside its storage.
+    return not capacity and device.startswith(("cpu", "cuda")) and tensor.numel() > 0
+
+
+def _local(tensor: Any) -> Any:
+    return tensor._local_tensor if is_dtensor(tensor) else tensor
 
 
 def as_norm(total_norm: Any) -> Any:
@@ -100,7 +119,7 @@ def _writable(grad: Any) -> Any:
     """A dense view that holds each of the gradient's stored elements once."""
     if grad.layout is torch.sparse_coo:
         grad.copy_(grad.clone())  # autograd may give several embeddings the same values
-    tensor = stored_values(grad._local_tensor if is_dtensor(grad) else grad)
+    tensor = stored_values(_local(grad))
     if not tensor.is_contiguous():
         for dim, stride in enumerate(tensor.stride()):
             if stride == 0:  # expanded
