@@ -94,6 +94,7 @@ def test_the_oldest_adapters_still_give_right_answers():
 
 def test_the_oldest_adapters_see_through_a_fake_tensor():
     """torch 1.13 has fake tensors but not untyped_storage(), and is no row of the matrix."""
+    require("torch")
     fake = require("torch_values").make("fake")
     with compat.testing.override_version("torch", "1.13"):
         assert compat.storage_bytes(fake) == 0
