@@ -41,10 +41,7 @@ def covered_bytes(buffers: Iterable[Buffer]) -> dict[tuple[str, str], int]:
 def _by_space(buffers: Iterable[Buffer]) -> Iterable[list[Buffer]]:
     groups: dict[Hashable, list[Buffer]] = {}
     for buffer in buffers:
-        try:
-            groups[buffer.space].append(buffer)
-        except KeyError:
-            groups[buffer.space] = [buffer]
+        groups.setdefault(buffer.space, []).append(buffer)
     return groups.values()
 
 

@@ -299,7 +299,6 @@ def test_other_layouts_are_refused():
         get_total_norm(build("mkldnn", lambda: torch.ones(2).to_mkldnn()))
 
 
-@both_paths
 def test_a_freed_gradient_is_refused_before_any_changes():
     script = """
         import torch, compat, torch_values
@@ -324,6 +323,7 @@ def test_nested_tensors_are_refused():
         get_total_norm(values.make("nested"))
 
 
+@both_paths
 def test_a_limit_of_zero():
     parameter = owner(tensor([3, 4]))
     clip_grad_norm_(parameter, 0)

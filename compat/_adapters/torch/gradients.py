@@ -13,7 +13,7 @@ from ..scalars import round_to, to_double
 from . import norms
 from .distributed import reduced
 from .sparse import stored_values, summed
-from .values import SPARSE_PARTS, describe, is_dtensor
+from .values import SPARSE_PARTS, describe, is_dtensor, is_nested
 from .variants import picked
 
 _EPSILON = 1e-6  # torch's
@@ -47,7 +47,7 @@ def checked(tensors: Any) -> list[Any]:
         if layout is not torch.strided and str(layout) not in SPARSE_PARTS:
             raise CompatTypeError(f"expected dense or sparse tensors, but one is {layout}")
     for tensor in found:
-        if getattr(tensor, "is_nested", False):
+        if is_nested(tensor):
             raise CompatTypeError("expected dense or sparse tensors, but one is nested")
         if tensor.layout is torch.strided and _is_freed(_local(tensor)):
             raise CompatValueError("a tensor's storage has been freed: gather it before this call")
@@ -55,7 +55,10 @@ def checked(tensors: Any) -> list[Any]:
 
 
 def _is_freed(tensor: Any) -> bool:
-    """Whether its storage was resized to 0, as FSDP does. Reading it would segfault."""
+    """Whether its storage was resized to 0, as FSDP does. Reading it would segfault.
+
+    `values.readable` checks the whole span, which costs too much for every gradient of every step.
+    """
     try:
         device, _, capacity, _ = picked.storage(tensor)
     except RuntimeError:  # some wrappers and devices have no storage to show
