@@ -1,17 +1,17 @@
 """One API for element size, byte size and float-versus-double handling across torch and
 onnxruntime releases. Importing it imports no framework."""
 
-from ._adapters.selection import supports
-from ._errors import CompatError
-from ._precision.clipping import (
+from ._clipping.api import (
     clip_grad_norm_,
     clip_grad_value_,
     clip_grads_with_norm_,
     get_total_norm,
 )
-from ._precision.feeds import bind_feeds, coerce_feeds
-from ._precision.pooling import lp_pool1d, lp_pool2d, lp_pool3d
-from ._precision.scalars import as_double, cast_scalar
+from ._errors import CompatError
+from ._features.selection import supports
+from ._feeds.api import bind_feeds, coerce_feeds
+from ._pooling.api import lp_pool1d, lp_pool2d, lp_pool3d
+from ._scalars.api import as_double, cast_scalar
 from ._sizes.dtypes import convert_dtype, element_bits, element_size
 from ._sizes.lookups import params_bytes
 from ._sizes.totals import bytes_breakdown, total_bytes

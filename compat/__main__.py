@@ -6,7 +6,8 @@ import argparse
 import json
 import sys
 
-from . import __version__, _report
+from . import __version__
+from ._cli import report as _report
 from .build import include_dir
 
 

@@ -9,9 +9,9 @@ import warnings
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from ._adapters.changes import FEATURES
-from ._adapters.selection import pick_again, supports
 from ._errors import CompatTypeError
+from ._features.changes import FEATURES
+from ._features.selection import pick_again, supports
 from ._versions.detection import FRAMEWORKS, detect, overrides
 from ._versions.gates import forget_answers, matches
 from ._versions.version import parse_version

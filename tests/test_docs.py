@@ -7,7 +7,7 @@ import pytest
 
 import compat
 import onnx_models
-from compat._adapters.changes import CHANGES
+from compat._features.changes import CHANGES
 from helpers import ROOT, need, public_objects, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,7 +5,8 @@ import re
 import pytest
 
 import compat
-from compat import _live_check, _report
+from compat._cli import live_check
+from compat._cli import report as _report
 from helpers import dist_info, environment, install, python_command, require, run
 
 FRAMEWORKS = ("torch", "onnxruntime")
@@ -95,8 +96,8 @@ def test_check_fails(tmp_path, status):
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_the_live_check_notices_a_wrong_answer(name, monkeypatch, capsys):
     require(name)
-    monkeypatch.setattr(_live_check, "element_size", lambda x: 3)
-    _live_check.main(name)
+    monkeypatch.setattr(live_check, "element_size", lambda x: 3)
+    live_check.main(name)
     printed = capsys.readouterr().out
     first, *others = json.loads(printed[printed.index("{") :])["checks"]
     assert (first["got"], first["ok"]) == (3, False)

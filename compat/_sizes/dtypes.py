@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from .._adapters.dispatch import dtype_of, shortcut
-from .._adapters.dtypes import STRING
-from .._adapters.selection import load
+from .._backends.dispatch import dtype_of, shortcut
+from .._core.annotations import overload
+from .._core.dtypes import STRING
 from .._errors import CompatValueError, check_choice
-from .._typing import overload
+from .._features.selection import load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal
 
-    from .._adapters import NumpyDType, TorchDType
+    from .._backends import NumpyDType, TorchDType
 
 
 def element_bits(x: object) -> int:

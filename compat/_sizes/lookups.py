@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._adapters.dispatch import adapter_for, find_adapter
+from .._backends.dispatch import adapter_for, find_adapter
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 from .dtypes import element_size
 from .value import byte_size, dense_bytes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._adapters.buffers import Buffer, product, span_end
+from .._core.buffers import Buffer, product, span_end
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._adapters.dispatch import find_adapter, is_a
+from .._backends.dispatch import find_adapter, is_a
 from .._errors import CompatTypeError, type_name
 from .ranges import covered_bytes
 
@@ -10,8 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Iterable
 
-    from .._adapters.buffers import Buffer
-    from .._adapters.dispatch import Adapter
+    from .._backends.dispatch import Adapter
+    from .._core.buffers import Buffer
 
     _Opener = Callable[[Any], Iterable[object]]
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._adapters.buffers import product
-from .._adapters.dispatch import adapter_for, dtype_of, is_a, shortcut
+from .._backends.dispatch import adapter_for, dtype_of, is_a, shortcut
+from .._core.buffers import product
 from .._errors import CompatTypeError, CompatValueError, quote
 from .ranges import allocated_bytes
 

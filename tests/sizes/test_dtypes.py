@@ -2,7 +2,7 @@ import pytest
 
 import compat
 import onnx_models
-from compat._adapters import dtypes
+from compat._core import dtypes
 from helpers import need, quietly, refused, require
 
 # From onnx.proto: each element type's name and bits, in the order of their numbers.

@@ -1,5 +1,0 @@
-"""onnxruntime."""
-
-from ..selection import load as _load
-
-_load("onnxruntime")  # so that a missing onnxruntime is a CompatError

@@ -1,5 +1,0 @@
-"""torch. Tensors are typed `Any` here, since no one set of stubs describes every release."""
-
-from ..selection import load as _load
-
-_load("torch")  # so that a missing torch is a CompatError

@@ -1,0 +1,110 @@
+"""Measuring OrtValues and onnxruntime's sparse tensors.
+
+Most methods of an OrtValue segfault unless it holds a tensor, so `_contents` always goes first.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..._core.buffers import Buffer, product
+from ..._core.dtypes import BY_NAME, STRING, DType, from_name
+from ..._errors import CompatValueError
+from ..._feeds.casting import from_bfloat16_bits
+from ..numpy import values as arrays
+from .variants import picked
+
+# For each sparse format: the method that gives its index view, and that view's buffers.
+# Block-sparse tensors are left out: onnxruntime raises when it is asked for their indices.
+_SPARSE_INDICES = {
+    "ORT_SPARSE_COO": ("get_coo_data", ("indices",)),
+    "ORT_SPARSE_CSRC": ("get_csrc_data", ("inner", "outer")),
+}
+
+
+def is_empty(x: Any) -> bool:
+    """Whether this is an empty optional, or an output that has not run."""
+    return hasattr(x, "has_value") and not x.has_value()
+
+
+def _is_sparse(x: Any) -> bool:
+    return hasattr(x, "dense_shape")
+
+
+def _contents(x: Any) -> Any:
+    """A dense OrtValue or a sparse tensor, which is safe to ask about."""
+    if is_empty(x):
+        raise CompatValueError("the OrtValue is an empty optional or an output that has not run")
+    if _is_sparse(x) or x.is_tensor():
+        return x
+    if hasattr(x, "is_sparse_tensor") and x.is_sparse_tensor():
+        return x.as_sparse_tensor()
+    raise CompatValueError(
+        "the OrtValue is a sequence, a map or an output that has not run, and not a tensor"
+    )
+
+
+def dtype_of(x: Any) -> DType:
+    return from_name(_contents(x).data_type())
+
+
+def shape_of(x: Any) -> Sequence[int]:
+    x = _contents(x)
+    return tuple(x.dense_shape() if _is_sparse(x) else x.shape())
+
+
+def numel(x: Any) -> int:
+    return product(shape_of(x))
+
+
+def numbers(x: Any) -> list[Any]:
+    return arrays.numbers(to_array(x))
+
+
+def to_array(x: Any) -> Any:
+    """A dense value's elements on the host, with bfloat16 widened to float32."""
+    dtype = dtype_of(x)
+    if not _is_sparse(_contents(x)):
+        if dtype.in_numpy or dtype is STRING:
+            return x.numpy()
+        if dtype.name == "bfloat16" and x.device_name().lower() == "cpu":
+            data = ctypes.string_at(x.data_ptr(), part_bytes(x))
+            return from_bfloat16_bits(np.frombuffer(data, np.uint16)).reshape(x.shape())
+    raise CompatValueError(f"cannot read the elements of a {_contents(x).data_type()} OrtValue")
+
+
+def parts(x: Any) -> Sequence[Any]:
+    if is_empty(x):
+        return []
+    x = _contents(x)
+    if x.data_type().endswith(str(STRING.onnx_string)):
+        raise CompatValueError("string tensors have no fixed size: measure the strings themselves")
+    if not _is_sparse(x):
+        return [x]
+    native = getattr(x, "_tensor", x)
+    layout, device = native.format.name, native.device_name().lower()
+    if device != "cpu" or layout not in _SPARSE_INDICES:
+        raise CompatValueError(f"onnxruntime hides the buffers of {layout} tensors on {device}")
+    view_method, index_methods = _SPARSE_INDICES[layout]
+    view = getattr(native, view_method)()
+    return [x.values(), *(getattr(view, method)() for method in index_methods)]
+
+
+def part_bytes(part: Any) -> int:
+    size: int = arrays.part_bytes(part) if isinstance(part, np.ndarray) else picked.byte_size(part)
+    return size
+
+
+def locate(part: Any) -> Buffer:
+    if isinstance(part, np.ndarray):
+        return arrays.locate(part)
+    device, type_string, size = part.device_name().lower(), part.data_type(), part_bytes(part)
+    name = BY_NAME[type_string].name if type_string in BY_NAME else type_string
+    buffer = Buffer(part, (device, name), device, part.data_ptr() if size else 0, size)
+    source = getattr(part, "_numpy_obj", None)
+    if isinstance(source, np.ndarray) and source.ctypes.data == buffer.start:
+        buffer.allocation = arrays.locate(source).allocation  # it borrows that array's memory
+    return buffer

@@ -1,0 +1,1 @@
+"""Gradient norms and clipping. api.py loads no framework; the other modules import torch."""

@@ -1,0 +1,1 @@
+"""The table of upstream changes, and picking adapters from it."""

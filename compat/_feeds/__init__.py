@@ -1,0 +1,1 @@
+"""onnxruntime feeds. api.py loads no framework; the other modules do."""

@@ -1,0 +1,51 @@
+"""onnxruntime feeds in the types that a model declares."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Mapping
+
+
+def coerce_feeds(session: object, feeds: Mapping[str, object]) -> dict[str, Any]:
+    """A new dict of feeds in the types the model declares, ready for `session.run`.
+
+    Takes arrays, scalars, lists, torch tensors and OrtValues. A value that is already right is not
+    copied, unless it is a tensor on an accelerator, which comes to the host with a sync. Floats
+    round to a narrower float; any other loss is an error that names the input and the value.
+
+    >>> feeds = compat.coerce_feeds(session, {"x": [0.5, 2]})
+    >>> session.run(None, feeds)
+    [array([0.5, 2. ], dtype=float32)]
+    """
+    return (_coerce_all or _load())(session, feeds)
+
+
+def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) -> None:
+    """Bind feeds to an `IOBinding` by the rules of `coerce_feeds`.
+
+    A right torch tensor is bound in place, on its own device. Every buffer stays alive until its
+    input is bound again or the binding is gone.
+
+    >>> binding = session.io_binding()
+    >>> compat.bind_feeds(binding, session, {"x": torch.tensor([0.5, 2.0])})
+    >>> binding.bind_output("y")
+    >>> session.run_with_iobinding(binding)
+    >>> binding.copy_outputs_to_cpu()
+    [array([0.5, 2. ], dtype=float32)]
+    """
+    from .binding import bind_all
+
+    bind_all(binding, session, feeds)
+
+
+# An import statement on each call would cost more than checking the feeds does.
+_coerce_all: Callable[[object, object], dict[str, Any]] | None = None
+
+
+def _load() -> Callable[[object, object], dict[str, Any]]:
+    global _coerce_all
+    from .coercion import coerce_all
+
+    _coerce_all = coerce_all
+    return coerce_all

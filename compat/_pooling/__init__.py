@@ -1,0 +1,1 @@
+"""Power-average pooling. api.py loads no framework."""

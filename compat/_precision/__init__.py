@@ -1,1 +1,0 @@
-"""Scalars, clipping, pooling and feeds: the places where a double gets narrowed."""

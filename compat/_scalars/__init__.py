@@ -1,0 +1,1 @@
+"""Reading one number, and the public casts."""

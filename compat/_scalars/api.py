@@ -1,0 +1,45 @@
+"""One number, kept as a double or narrowed on request."""
+
+from __future__ import annotations
+
+from .._backends.dispatch import dtype_of
+from .._core.annotations import overload
+from .._core.rounding import exact_number, round_to, to_double
+from .._errors import check_choice
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import SupportsFloat
+
+
+def as_double(value: object) -> float:
+    """A Python, numpy or one-element tensor number as a `float`, never by way of float32.
+
+    Reading a tensor on an accelerator syncs the host.
+
+    >>> compat.as_double(torch.tensor([0.1], dtype=torch.float64)), compat.as_double(np.int8(3))
+    (0.1, 3.0)
+    """
+    return to_double(value, "the value")
+
+
+# Typed as real for a real value, which holds unless the dtype is complex.
+@overload
+def cast_scalar(  # type: ignore[overload-overlap]
+    value: SupportsFloat, dtype: object, *, overflow: str = "raise"
+) -> float: ...
+@overload
+def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> complex: ...
+def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> complex:
+    """The Python number that `dtype` would hold: the nearest one, with ties to even.
+
+    A value past the type's range is an error, or is clamped if `overflow` is "saturate".
+    Infinity and NaN stay as they are in a type that has them.
+
+    >>> compat.cast_scalar(0.1, "float16"), compat.cast_scalar(2.5, "int8")
+    (0.0999755859375, 2)
+    >>> compat.cast_scalar(1e9, "float16", overflow="saturate")
+    65504.0
+    """
+    check_choice("overflow mode", overflow, ("raise", "saturate"))
+    return round_to(exact_number(value), dtype_of(dtype), saturate=overflow == "saturate")
