@@ -1,20 +1,22 @@
 """For your own tests. Load the pytest plugin with `pytest_plugins = ["compat.testing"]`.
 
 This module does not need pytest, so `override_version` works under any test runner.
+
+PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if a conftest imported it first.
 """
 
 from __future__ import annotations
 
 import warnings
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterator, Mapping
 
 from ._errors import CompatTypeError
 from ._features.changes import FEATURES
-from ._features.selection import pick_again, supports
+from ._features.selection import bind_again, supports
 from ._versions.detection import FRAMEWORKS, detect, overrides
 from ._versions.gates import forget_answers, matches
-from ._versions.version import parse_version
+from ._versions.version import Version, parse_version
 
 __all__ = ["override_version"]
 
@@ -42,14 +44,29 @@ def override_version(name: str, text: str) -> Iterator[None]:
         _install(before)
 
 
-def _install(versions: dict[str, Any]) -> None:
+def _install(versions: dict[str, Version]) -> None:
     overrides.clear()
     overrides.update(versions)
     forget_answers()
-    pick_again()
+    bind_again()
 
 
 def pytest_configure(config: Any) -> None:
+    import pytest
+
+    class RequiresMarker:
+        # Before pytest's own hook, which then reports the skip at the test's line and not at ours.
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_runtest_setup(self, item: pytest.Item) -> None:
+            for marker in item.iter_markers("requires"):
+                if not marker.args and not marker.kwargs:
+                    raise CompatTypeError("requires() needs a feature, a framework or a version")
+                # A list, so that a misspelt requirement is an error even beside an unmet one.
+                unmet = list(_unmet(marker.args, marker.kwargs))
+                if unmet:
+                    item.add_marker(pytest.mark.skip(reason="; ".join(unmet)))
+
+    config.pluginmanager.register(RequiresMarker())
     config.addinivalue_line(
         "markers",
         "requires(*features, torch=specifier, onnxruntime=specifier): "
@@ -61,24 +78,7 @@ def pytest_report_header() -> str:
     return "tensor-compat: " + ", ".join(_installed(name) for name in FRAMEWORKS)
 
 
-def pytest_runtest_setup(item: Any) -> None:
-    import pytest
-
-    for marker in item.iter_markers("requires"):
-        if not marker.args and not marker.kwargs:
-            raise CompatTypeError("requires() needs a feature, a framework or a version")
-        # A list, so that a misspelt requirement is an error even beside an unmet one.
-        unmet = list(_unmet(marker.args, marker.kwargs))
-        if unmet:
-            item.add_marker(pytest.mark.skip(reason="; ".join(unmet)))
-
-
-# Before pytest's own hook, which then reports the skip at the test's line and not at ours.
-# This is what `pytest.hookimpl(tryfirst=True)` sets.
-vars(pytest_runtest_setup)["pytest_impl"] = {"tryfirst": True}
-
-
-def _unmet(features: tuple[str, ...], specifiers: dict[str, str]) -> Iterator[str]:
+def _unmet(features: tuple[str, ...], specifiers: Mapping[str, str]) -> Iterator[str]:
     for name, spec in specifiers.items():
         if not matches(name, spec):
             yield f"needs {name}{spec}, found {_installed(name)}"

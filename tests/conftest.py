@@ -1,6 +1,8 @@
 import hypothesis
 import pytest
 
+import releases
+
 pytest.register_assert_rewrite("helpers")
 pytest_plugins = ["pytester", "compat.testing"]
 
@@ -12,3 +14,8 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        releases.needs(*marker.args)

@@ -1,5 +1,4 @@
 import contextlib
-import functools
 import importlib
 import importlib.util
 import os
@@ -15,6 +14,7 @@ import pytest
 import compat
 import compat.build
 import compat.testing
+from releases import needs, require
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -40,34 +40,16 @@ def quietly():
         yield
 
 
-def require(name):
-    """Import a module, or skip if it is absent. One that is present but broken is an error."""
-    with quietly():
-        try:
-            is_there = importlib.util.find_spec(name) is not None
-        except ModuleNotFoundError:
-            is_there = False
-        if not is_there:
-            pytest.skip(f"{name} is not in this environment", allow_module_level=True)
-        return importlib.import_module(name)
-
-
-def need(owner, path):
-    """An attribute of a framework, or a skip that names it."""
-    try:
-        with quietly():
-            return functools.reduce(getattr, path.split("."), owner)
-    except (AttributeError, RuntimeError):
-        pytest.skip(f"this release lacks {path}")
-
-
 def build(what, make):
-    """A value from the framework alone, or a skip if this release cannot make it."""
-    try:
-        with quietly():
-            return make()
-    except (AttributeError, RuntimeError, TypeError) as error:
-        pytest.skip(f"this release lacks {what}: {str(error).splitlines()[0][:60]}")
+    """A value from the framework alone, on the releases that are declared to have `what`."""
+    needs(what)
+    with quietly():
+        return make()
+
+
+def torch_values():
+    require("torch")
+    return importlib.import_module("torch_values")
 
 
 @contextlib.contextmanager

@@ -2,13 +2,14 @@
 
 import doctest
 import re
+import runpy
 
 import pytest
 
 import compat
 import onnx_models
-from compat._features.changes import CHANGES
-from helpers import ROOT, need, public_objects, require
+from helpers import ROOT, public_objects, torch_values
+from releases import needs, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -25,12 +26,23 @@ def table(page, first_heading):
 
 
 def check_examples(text, name):
-    """Examples may assume these names: `session` returns its float input x as y."""
-    names = {"compat": compat, "torch": require("torch"), "np": require("numpy")}
-    require("onnxruntime")
-    names["session"] = onnx_models.identity(onnx_models.FLOAT)
-    if "io_binding" in text:
-        need(names["session"], "io_binding")
+    """Examples may assume these names: `session` returns its float input x as y.
+
+    Each runs wherever the frameworks that it uses are installed.
+    """
+    names = {"compat": compat}
+    code = "".join(example.source for example in doctest.DocTestParser().get_examples(text))
+    asked_about = re.findall(r'(?:at_least|matches|detect|require)\("(\w+)"', code)
+    asked_about += re.findall(r'convert_dtype\([^)]*\)?", "(\w+)"', code)
+    code = " ".join([re.sub(r'#.*|"[^"]*"', "", code), *asked_about])
+    for alias, module in [("torch", "torch"), ("np", "numpy"), ("onnxruntime", "onnxruntime")]:
+        if re.search(rf"\b{alias}\b", code):
+            names[alias] = require(module)
+    if "session" in code:
+        require("onnxruntime")
+        names["session"] = onnx_models.identity(onnx_models.FLOAT)
+    if "io_binding" in code:
+        needs("OrtValue")
     examples = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(examples)
     assert attempted > 0
@@ -59,7 +71,7 @@ def test_other_code_runs_or_is_quoted_from_a_tested_file(page):
 
 @each_page
 def test_links_and_names_exist(page):
-    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", read(page)):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", read(page)):
         assert (page.parent / path).exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", read(page.parent / path))
@@ -69,13 +81,10 @@ def test_links_and_names_exist(page):
     assert page.name == "README.md" or f"(docs/{page.name})" in read(PAGES[0])
 
 
-def test_the_support_tables():
-    rows = re.findall(r"py3(\d+)-torch([\d.]+)-ort([\d.]+)", read(ROOT / "tox.ini"))
-    assert table("support.md", "Python") == [[f"3.{minor}", *rest] for minor, *rest in rows]
-    assert table("support.md", "Name") == [
-        [f"`{row.feature}`", row.since or "fallback", row.capability or "none", row.note]
-        for row in CHANGES
-    ]
+@each_page
+def test_generated_parts_are_current(page):
+    generator = runpy.run_path(str(ROOT / "scripts" / "generate_docs.py"))
+    assert generator["regenerated"](read(page)) == read(page), "run scripts/generate_docs.py"
 
 
 def test_the_workflow_runs_every_tox_environment():
@@ -98,10 +107,10 @@ def test_the_worked_sizes(row):
     described, *sizes = row
     names = {"torch": require("torch"), "np": require("numpy")}
     if "meta" in described:
-        require("torch_values").make("meta")
+        torch_values().make("meta")
     if described.startswith("`"):
         value = eval(described.strip("`"), names)
     else:
-        value = require("torch_values").make(described.split(",")[0])
+        value = torch_values().make(described.split(",")[0])
     found = compat.byte_size(value), compat.dense_bytes(value), compat.storage_bytes(value)
     assert found == tuple(map(int, sizes))

@@ -5,10 +5,12 @@ import os
 import re
 import sys
 
+import packaging
 import pytest
 
 import compat
-from helpers import ROOT, require
+from helpers import ROOT
+from releases import require
 
 NAME = os.environ.get("TOX_ENV_NAME", "")
 pytestmark = [pytest.mark.skipif(not NAME, reason="not run by tox")]
@@ -36,9 +38,17 @@ def test_frameworks(module, factor):
     assert found.location == os.path.dirname(real.__file__)
 
 
+def test_the_other_optional_modules():
+    """A test skips where one of these is absent, so the newest row must have them all."""
+    has_framework = named("torch") or named("ort") or "current" in NAME
+    assert bool(importlib.util.find_spec("numpy")) == bool(has_framework)
+    if not NAME.startswith("native") and ("current" in NAME or named("torch") == "2.16.0"):
+        assert importlib.util.find_spec("ml_dtypes") and importlib.util.find_spec("mypy")
+
+
 def test_python_and_packaging():
     assert named("py") in (None, "{}{}".format(*sys.version_info))
-    assert named("packaging") in (None, require("packaging").__version__)
+    assert named("packaging") in (None, packaging.__version__)
 
 
 def test_the_lowest_packaging_row_is_the_declared_floor():

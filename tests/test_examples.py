@@ -4,11 +4,13 @@ import runpy
 import pytest
 
 import onnx_models as onnx
-from helpers import ROOT, python_command, quietly, require, run
+from helpers import ROOT, python_command, quietly, run
+from releases import require
 
 EXAMPLES = ROOT / "examples"
 
 
+@pytest.mark.slow
 def test_sharded_training_matches_one_process():
     torch = require("torch")
     script = EXAMPLES / "sharded_training.py"
@@ -37,6 +39,7 @@ def test_sharded_training_matches_one_process():
     assert not re.search("__version__|at_least|matches|supports|hasattr", script.read_text())
 
 
+@pytest.mark.slow
 def test_onnx_inference():
     require("torch")
     require("onnxruntime")

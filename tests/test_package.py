@@ -7,10 +7,13 @@ import re
 import shutil
 import sys
 
+import pytest
+
 import compat
 import compat.build
 import compat.testing
-from helpers import environment, public_objects, require, run, run_code
+from helpers import environment, public_objects, run, run_code
+from releases import require
 
 # A released line may gain optional arguments. None may be removed or changed otherwise.
 API = """
@@ -118,6 +121,7 @@ def test_torch_works_without_onnxruntime_or_numpy():
     assert run_code(code) == "16 2.0\n"
 
 
+@pytest.mark.slow
 def test_a_renamed_copy_inside_another_package(tmp_path):
     copy = tmp_path / "trainer" / "_vendored"
     shutil.copytree(os.path.dirname(compat.__file__), str(copy))
@@ -140,6 +144,7 @@ TYPES = {
     "compat.element_size(x)": "int",
     "compat.bytes_breakdown(x)": "dict[tuple[str, str], int]",
     "compat.at_least('torch', (2, 1))": "bool",
+    "compat.at_least('torch', '2.1', policy=str(x))": "bool",
     "compat.supports('torch.compile')": "bool",
     "compat.detect('torch').version": "Version | None",
     "compat.parse_version('2').release": "tuple[int, int, int]",
@@ -154,8 +159,9 @@ TYPES = {
 }
 
 
+@pytest.mark.slow
 def test_a_users_mypy_sees_real_types(tmp_path):
-    require("mypy")
+    require("mypy"), require("torch")
     lines = ["import torch, compat, compat.build", "x = torch.ones(1)"]
     (tmp_path / "user.py").write_text("\n".join(lines + [f"reveal_type({call})" for call in TYPES]))
     printed = run([sys.executable, "-m", "mypy", "--strict", "user.py"], cwd=tmp_path).stdout

@@ -6,8 +6,9 @@ import pytest
 
 import compat
 from compat._cli import live_check
-from compat._cli import report as _report
-from helpers import dist_info, environment, install, python_command, require, run
+from compat._cli.report import render
+from helpers import dist_info, environment, install, python_command, run
+from releases import require
 
 FRAMEWORKS = ("torch", "onnxruntime")
 
@@ -39,7 +40,7 @@ def test_json_keys(data):
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_the_page_shows_the_data(data, name):
-    page, entry = _report.render(data), data["frameworks"][name]
+    page, entry = render(data), data["frameworks"][name]
     assert page.endswith("No problems found.")
     if entry["status"] == "missing":
         assert f"pip install {name}" in page
@@ -90,7 +91,7 @@ def test_check_fails(tmp_path, status):
     assert (data["ok"], entry["status"]) == (False, status)
     if status == "ok":  # it imports, but can do nothing
         assert entry["build"] == "pre-release"
-        assert "FAILED: expected 4" in _report.render(data)
+        assert "FAILED: expected 4" in render(data)
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)

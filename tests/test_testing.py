@@ -79,3 +79,22 @@ def test_the_plugin(pytester):
         "*unknown feature 'torch.itemsise'*",
     ]:
         result.stdout.fnmatch_lines([line])
+
+
+def test_a_conftest_may_import_the_module_and_load_it_as_a_plugin(pytester):
+    pytester.makeini("[pytest]\nfilterwarnings = error")
+    pytester.makeconftest(
+        """
+        from compat.testing import override_version
+        pytest_plugins = ["compat.testing"]
+        """
+    )
+    pytester.makepyfile(
+        """
+        from pytest import mark
+
+        @mark.requires(torch=">=0,<0")
+        def test_skipped(): assert False
+        """
+    )
+    pytester.runpytest_subprocess("--strict-markers").assert_outcomes(skipped=1)

@@ -1,18 +1,23 @@
 """Tensors of every kind, each with its (byte_size, dense_bytes, storage_bytes) worked by hand."""
 
+import collections
+import importlib
+
 import torch
 
-from helpers import build, need, quietly, require
+from helpers import build, quietly
+from releases import needs
 
+Kind = collections.namedtuple("Kind", "constructor sizes needing")
 KINDS = {}
 
 
-def kind(name, sizes, constructor):
-    KINDS[name] = constructor, sizes
+def kind(name, sizes, constructor, needing="float32"):
+    KINDS[name] = Kind(constructor, sizes, needing)
 
 
 def make(name):
-    return build(name, KINDS[name][0])
+    return build(KINDS[name].needing, KINDS[name].constructor)
 
 
 def coo(indices, values, shape):
@@ -42,7 +47,7 @@ def nested(**options):
 
 def wrapper(inner, flattens=True):
     """A float32 10x10 that is made of `inner`."""
-    make_wrapper = need(torch, "Tensor._make_wrapper_subclass")
+    needs("wrapper")
 
     class Wrapper(torch.Tensor):
         __torch_function__ = torch._C._disabled_torch_function_impl
@@ -53,7 +58,7 @@ def wrapper(inner, flattens=True):
 
     if flattens:
         Wrapper.__tensor_flatten__ = lambda self: (["inner", "note"], None)
-    value = make_wrapper(Wrapper, (10, 10), dtype=torch.float32)
+    value = torch.Tensor._make_wrapper_subclass(Wrapper, (10, 10), dtype=torch.float32)
     value.inner, value.note = inner, "not a tensor"
     return value
 
@@ -73,7 +78,7 @@ class PlainParameter(torch.nn.Parameter):
 
 
 def fake():
-    with require("torch._subclasses.fake_tensor").FakeTensorMode():
+    with importlib.import_module("torch._subclasses.fake_tensor").FakeTensorMode():
         return torch.ones(10, 10)
 
 
@@ -96,31 +101,41 @@ kind("0-dim", (8, 8, 8), lambda: torch.tensor(1.0, dtype=torch.float64))
 kind("empty", (0, 0, 0), lambda: torch.ones(0, 3))
 kind("empty view", (0, 0, 400), lambda: torch.ones(10, 10)[:, :0])
 kind("2**64 bytes", (2**64, 2**64, 4), lambda: torch.ones(1).expand(2**31, 2**31))
-kind("over 2**63 elements", (2**82, 2**82, 4), lambda: torch.ones(1).expand(2**40, 2**40))
-kind("bool", (9, 9, 9), lambda: torch.ones(9, dtype=torch.bool))
+kind(
+    "over 2**63 elements",
+    (2**82, 2**82, 4),
+    lambda: torch.ones(1).expand(2**40, 2**40),
+    "counts that wrap",
+)
+kind("bool", (9, 9, 9), lambda: torch.ones(9, dtype=torch.bool), "bool")
 kind("freed", (400, 400, 0), lambda: freed(torch.ones(10, 10)))
 kind("COO", (60, 40000, 60), lambda: coo([[0, 1, 2], [0, 1, 2]], torch.ones(3), (100, 100)))
 kind("uncoalesced COO", (60, 40000, 60), lambda: coo([[0] * 3] * 2, torch.ones(3), (100, 100)))
 kind("hybrid COO", (56, 2000, 56), lambda: coo([[0, 7]], torch.ones(2, 5), (100, 5)))
-kind("CSR", (168, 256, 168), lambda: compressed(torch.sparse_csr_tensor, torch.ones(8)))
-kind("CSC", (168, 256, 168), lambda: compressed(torch.sparse_csc_tensor, torch.ones(8)))
-kind("BSR", (136, 256, 136), lambda: compressed(torch.sparse_bsr_tensor, blocks()))
-kind("BSC", (136, 256, 136), lambda: compressed(torch.sparse_bsc_tensor, blocks()))
-kind("qint8", (100, 100, 100), lambda: quantized(torch.qint8, 10, 10))
-kind("qint32", (400, 400, 400), lambda: quantized(torch.qint32, 10, 10))
-kind("quint4x2", (50, 50, 50), lambda: quantized(torch.quint4x2, 10, 10))
-kind("odd quint4x2", (5, 5, 5), lambda: quantized(torch.quint4x2, 9))
-kind("quint2x4", (24, 24, 24), lambda: quantized(torch.quint2x4, 8, 12))
-kind("per-channel qint8", (260, 100, 260), per_channel)
-kind("meta", (400, 400, 0), lambda: torch.empty(10, 10, device="meta"))
+kind("CSR", (168, 256, 168), lambda: compressed(torch.sparse_csr_tensor, torch.ones(8)), "CSR")
+kind("CSC", (168, 256, 168), lambda: compressed(torch.sparse_csc_tensor, torch.ones(8)), "CSC")
+kind("BSR", (136, 256, 136), lambda: compressed(torch.sparse_bsr_tensor, blocks()), "BSR")
+kind("BSC", (136, 256, 136), lambda: compressed(torch.sparse_bsc_tensor, blocks()), "BSC")
+kind("qint8", (100, 100, 100), lambda: quantized(torch.qint8, 10, 10), "qint8")
+kind("qint32", (400, 400, 400), lambda: quantized(torch.qint32, 10, 10), "qint32")
+kind("quint4x2", (50, 50, 50), lambda: quantized(torch.quint4x2, 10, 10), "quint4x2")
+kind("odd quint4x2", (5, 5, 5), lambda: quantized(torch.quint4x2, 9), "quint4x2")
+kind("quint2x4", (24, 24, 24), lambda: quantized(torch.quint2x4, 8, 12), "quint2x4")
+kind("per-channel qint8", (260, 100, 260), per_channel, "per-channel qint8")
+kind("meta", (400, 400, 0), lambda: torch.empty(10, 10, device="meta"), "meta")
 kind("Tensor subclass", (80, 80, 400), lambda: Plain._make_subclass(Plain, torch.ones(10, 10)[:2]))
 kind("Parameter subclass", (400, 400, 400), lambda: PlainParameter(torch.ones(10, 10)))
 # The kinds that only Python can measure.
-kind("nested", (72, 72, 72), nested)
-kind("jagged", (96, 72, 96), lambda: nested(layout=torch.jagged))
-kind("fake", (400, 400, 0), fake)
-kind("masked", (50, 40, 50), lambda: torch.masked.masked_tensor(torch.ones(10), int8(10).bool()))
-kind("wrapper", (100, 400, 100), lambda: wrapper(int8(100)))
-kind("wrapper of a wrapper", (50, 400, 200), lambda: wrapper(wrapper(int8(200)[:50])))
+kind("nested", (72, 72, 72), nested, "nested")
+kind("jagged", (96, 72, 96), lambda: nested(layout=torch.jagged), "jagged")
+kind("fake", (400, 400, 0), fake, "fake")
+kind(
+    "masked",
+    (50, 40, 50),
+    lambda: torch.masked.masked_tensor(torch.ones(10), int8(10).bool()),
+    "masked",
+)
+kind("wrapper", (100, 400, 100), lambda: wrapper(int8(100)), "wrapper")
+kind("wrapper of a wrapper", (50, 400, 200), lambda: wrapper(wrapper(int8(200)[:50])), "wrapper")
 
 PYTHON_ONLY = ("nested", "jagged", "fake", "masked", "wrapper", "wrapper of a wrapper")

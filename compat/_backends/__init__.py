@@ -1,13 +1,1 @@
-"""Everything that knows a framework. Modules that import one load only when it is needed."""
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    # For annotations in the layers above, which may not import a framework themselves.
-    from typing import Any
-
-    import numpy
-    import torch
-
-    Tensor = torch.Tensor
-    TorchDType = torch.dtype
-    NumpyDType = numpy.dtype[Any]
+"""What a value is made of, in each framework. A backend loads only when it is needed."""

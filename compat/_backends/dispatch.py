@@ -1,8 +1,8 @@
-"""From a value to its framework's adapter, without importing a framework that isn't loaded.
+"""From a value to its framework's backend, without importing a framework that isn't loaded.
 
 Everything a torch tensor passes through here must trace under torch.compile. On torch 2.1
-that rules out caches keyed by type, `type()` of a computed tensor (so `__class__` is used),
-`isinstance` of a dtype, and comparing a module with None.
+that rules out caches keyed by type and `isinstance` of a dtype. On 2.1 and 2.2 it rules out
+comparing a module with None, so `isinstance(backend, type(None))` stands for `backend is None`.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import sys
 
 from .._core import dtypes
+from .._core.loaded import ORT, is_instance, is_ort_value, is_sharded_tensor, is_tensor
 from .._errors import CompatTypeError, quote, type_name
 from .._features.selection import load
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
     from .._core.buffers import Buffer
 
-    class Adapter(Protocol):
+    class Backend(Protocol):
         """What each framework's values module provides."""
 
         def dtype_of(self, x: Any) -> dtypes.DType: ...
@@ -35,42 +36,15 @@ if TYPE_CHECKING:
         def locate(self, part: Any) -> Buffer: ...
 
 
-class _Shortcut:
-    """The exact tensor types whose size can be read with no dispatch. Set once torch is seen."""
-
-    def __init__(self) -> None:
-        # Two distinct classes before as after, since this may be filled in during a trace.
-        self.tensor: object = type("NoTensor", (), {})
-        self.parameter: object = type("NoParameter", (), {})
-        self.strided: object = None
+_PYTHON_TYPES = {"float": "float64", "int": "int64", "complex": "complex128", "bool": "bool"}
 
 
-shortcut = _Shortcut()
-
-_ORT = "onnxruntime"
-_ORT_NATIVE = "onnxruntime.capi.onnxruntime_pybind11_state"
-
-
-def is_a(x: object, module: str, name: str) -> bool:
-    """`isinstance`, against a class from a module that may be unloaded, too old or mocked."""
-    kind = getattr(sys.modules.get(module), name, None)
-    return isinstance(kind, type) and (x.__class__ is kind or isinstance(x, kind))
-
-
-def is_sharded_tensor(x: object) -> bool:
-    return is_a(x, "torch.distributed._shard.sharded_tensor", "ShardedTensor")
-
-
-def is_ort_value(x: object) -> bool:
-    return any(is_a(x, m, c) for m in (_ORT, _ORT_NATIVE) for c in ("OrtValue", "SparseTensor"))
-
-
-def find_adapter(x: object) -> Adapter | None:
-    if is_a(x, "torch", "Tensor") or is_sharded_tensor(x):  # which was once not a Tensor
+def find_backend(x: object) -> Backend | None:
+    if is_tensor(x) or is_sharded_tensor(x):
         from .torch import values as torch_values
 
         return torch_values
-    if is_a(x, "numpy", "ndarray") or is_a(x, "numpy", "generic"):
+    if is_instance(x, "numpy", "ndarray") or is_instance(x, "numpy", "generic"):
         from .numpy import values as numpy_values
 
         return numpy_values
@@ -81,40 +55,38 @@ def find_adapter(x: object) -> Adapter | None:
     return None
 
 
-def adapter_for(x: object) -> Adapter:
-    adapter = find_adapter(x)
-    if isinstance(adapter, type(None)):
+def backend_for(x: object) -> Backend:
+    backend = find_backend(x)
+    if isinstance(backend, type(None)):
         raise CompatTypeError(
             f"expected a torch tensor, a numpy array or an OrtValue, not {type_name(x)}: "
             "total_bytes measures containers, and dense_bytes a dtype with a shape"
         )
-    return adapter
+    return backend
 
 
 def dtype_of(x: Any) -> dtypes.DType:
     """The element type of a value, or the one that any spelling of a dtype stands for."""
-    if is_a(x, "torch", "dtype"):
+    if is_instance(x, "torch", "dtype"):
         from .torch import values as torch_values
 
         return torch_values.describe(x)
     if isinstance(x, str):  # before values, because numpy's strings are both
         return _from_name(x)
-    adapter = find_adapter(x)
-    return _from_other_spelling(x) if isinstance(adapter, type(None)) else adapter.dtype_of(x)
+    backend = find_backend(x)
+    return _from_other_spelling(x) if isinstance(backend, type(None)) else backend.dtype_of(x)
 
 
 def _from_other_spelling(x: Any) -> dtypes.DType:
     if isinstance(x, int) and not isinstance(x, bool):
         return dtypes.from_onnx_number(x)
     if x is float or x is int or x is bool or x is complex:
-        return dtypes.BY_NAME[
-            {float: "float64", int: "int64", complex: "complex128"}.get(x, "bool")
-        ]
-    if is_a(x, "numpy", "dtype") or (isinstance(x, type) and _is_numpy_scalar_type(x)):
+        return dtypes.BY_NAME[_PYTHON_TYPES[x.__name__]]
+    if is_instance(x, "numpy", "dtype") or (isinstance(x, type) and _is_numpy_scalar_type(x)):
         from .numpy import values as numpy_values
 
         return numpy_values.describe(load("numpy").dtype(x))
-    if is_a(x, _ORT, "NodeArg"):
+    if is_instance(x, ORT, "NodeArg"):
         return dtypes.from_name(x.type)
     raise CompatTypeError(
         f"{type_name(x)} {quote(x)} has no dtype: pass a tensor, an array, an OrtValue, "
@@ -126,7 +98,7 @@ def _from_name(text: str) -> dtypes.DType:
     name = text.strip().lower()
     if name.startswith("torch.") and name not in dtypes.BY_NAME:
         newer = getattr(sys.modules.get("torch"), "__dict__", {}).get(name[len("torch.") :])
-        if is_a(newer, "torch", "dtype"):
+        if is_instance(newer, "torch", "dtype"):
             return dtype_of(newer)
     return dtypes.from_name(text)
 

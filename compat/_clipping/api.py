@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from .._core.rounding import INF, to_double
+from .._core.rounding import INF
 from .._errors import CompatRuntimeError, CompatValueError, quote
+from .._scalars.reading import read_norm_type, to_double
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Iterable, SupportsFloat
 
-    from .._backends import Tensor
+    from .._core.annotations import Tensor
 
 
 def get_total_norm(
@@ -106,17 +107,6 @@ def clip_grad_value_(
     from . import gradients
 
     gradients.clamp(parameters, _read_limit(clip_value, "clip_value"))
-
-
-def read_norm_type(norm_type: object) -> float:
-    if not isinstance(norm_type, str):
-        return to_double(norm_type, "norm_type")
-    try:
-        return float(norm_type)
-    except ValueError:
-        raise CompatValueError(
-            f"norm_type must be a number or 'inf', not {quote(norm_type)}"
-        ) from None
 
 
 def _read_limit(value: object, name: str) -> float:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-import torch.distributed as dist
-
+from .._backends.torch import torch
 from .._backends.torch.values import is_dtensor
 from .._errors import CompatRuntimeError
 from .norms import as_double_on, combined, local_norm, scaled_norm
 from .sparse import summed_values
+
+dist = torch.distributed
 
 
 def total_norm(tensors: list[Any], p: float, group: Any) -> Any:
@@ -41,7 +41,7 @@ def reduced(dtensor: Any) -> Any:
     """The DTensor with its pending sums carried out, which takes a collective if it has any."""
     if not any(placement.is_partial() for placement in dtensor.placements):
         return dtensor
-    from torch.distributed._tensor import Replicate  # the one path that every release keeps
+    from torch.distributed._tensor import Replicate  # noqa: TID251
 
     placements = [Replicate() if each.is_partial() else each for each in dtensor.placements]
     return dtensor.redistribute(dtensor.device_mesh, placements)

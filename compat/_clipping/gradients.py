@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-import torch
-
+from .._backends.torch import torch
 from .._backends.torch.values import SPARSE_PARTS, describe, is_dtensor, is_nested
-from .._backends.torch.variants import picked
+from .._backends.torch.variants import adapters
 from .._core.dtypes import BY_NAME
 from .._core.formats import COMPLEX_PARTS, FLOAT_FORMATS
-from .._core.rounding import round_to, to_double
+from .._core.rounding import round_to
 from .._errors import CompatTypeError, CompatValueError, type_name
+from .._scalars.reading import to_double
 from . import norms
 from .distributed import reduced
 from .sparse import stored_values, summed
@@ -60,11 +60,11 @@ def _is_freed(tensor: Any) -> bool:
     `values.readable` checks the whole span, which costs too much for every gradient of every step.
     """
     try:
-        device, _, capacity, _ = picked.storage(tensor)
+        storage = adapters.storage(tensor)
     except RuntimeError:  # some wrappers and devices have no storage to show
         return False
     # Other devices may keep a tensor's data outside its storage.
-    return not capacity and device.startswith(("cpu", "cuda")) and tensor.numel() > 0
+    return not storage.size and storage.device.startswith(("cpu", "cuda")) and tensor.numel() > 0
 
 
 def _local(tensor: Any) -> Any:
@@ -94,7 +94,7 @@ def scale(grads: list[Any], max_norm: float, total_norm: Any, foreach: bool | No
             # Other devices may have no fused kernel.
             if dtype is real and foreach is not False and device.type in ("cpu", "cuda"):
                 for factor in factors:
-                    picked.multiply(group, factor)
+                    adapters.multiply(group, factor)
             else:
                 for piece in (piece for tensor in group for piece in _editable(tensor)):
                     for factor in factors:

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Iterator
 
-import torch
-
+from .._backends.torch import torch
 from .._backends.torch.values import describe
-from .._backends.torch.variants import picked
+from .._backends.torch.variants import adapters
 from .._core.rounding import INF
 
 _BLOCK = 2**19  # elements that are widened at a time
@@ -113,7 +112,7 @@ def _blockwise_norm(tensors: Iterable[Any], count: int, p: float, device: Any, d
     # bound. Any two blocks in a row hold over a block's worth, which limits their number.
     norms = torch.zeros(2 * (count // _BLOCK) + 1, dtype=double, device=device)
     for index, block in enumerate(_blocks(tensors, double)):
-        norms[index] = picked.row_norms(block) if is_safe else scaled_norm(block.abs(), p)
+        norms[index] = adapters.row_norms(block) if is_safe else scaled_norm(block.abs(), p)
     return norms[0] if count < _BLOCK else scaled_norm(norms, p)
 
 
@@ -156,4 +155,4 @@ def _shrunk(tensors: Iterable[Any]) -> Iterator[Any]:
         if whole < count:
             yield tensor.view(-1)[whole:]
             tensor = tensor.view(-1)[:whole]
-        yield picked.row_norms(tensor.view(-1, _ROW))
+        yield adapters.row_norms(tensor.view(-1, _ROW))

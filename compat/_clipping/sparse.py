@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-
+from .._backends.torch import torch
 from .._backends.torch.values import SPARSE_PARTS
 from .norms import double_on, widened
 

@@ -4,45 +4,62 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Hashable, Iterable, Sequence
+    from typing import Hashable, Iterable, Sequence, Tuple
+
+    Steps = Tuple[Tuple[int, int], ...]  # each is (stride in bytes, count)
 
 
 class Buffer:
     """`run` adjacent bytes from `start`, repeated at each (stride, count) in `steps`.
 
-    `label` is (device, dtype name). Addresses compare only within one `space`. `allocation` is the
-    (start, end) of the memory that the part keeps alive. The buffer holds its `owner`, so that no
-    address is reused while a measurement is under way.
+    Addresses compare only within one `space`. The allocation is the memory that the part keeps
+    alive. The buffer holds its `owner`, so that no address is reused during a measurement.
     """
 
-    __slots__ = ("allocation", "label", "owner", "run", "space", "start", "steps")
+    __slots__ = (
+        "allocation_end",
+        "allocation_start",
+        "device",
+        "dtype",
+        "end",
+        "owner",
+        "run",
+        "space",
+        "start",
+        "steps",
+    )
 
     def __init__(
         self,
         owner: object,
-        label: tuple[str, str],
+        device: str,
+        dtype: str,
         space: Hashable,
         start: int,
         run: int,
-        steps: tuple[tuple[int, int], ...] = (),
-        allocation: tuple[int, int] | None = None,
+        steps: Steps = (),
     ) -> None:
         self.owner = owner
-        self.label = label
+        self.device = device
+        self.dtype = dtype
         self.space = space
-        self.start = start
+        self.start = self.allocation_start = start
         self.run = run
         self.steps = steps
-        self.allocation = allocation or (start, span_end(start, run, steps))
+        self.end = self.allocation_end = start + run + (_reach(steps) if steps else 0)
+
+    def lies_in(self, other: Buffer) -> None:
+        """Record that this part keeps the other's whole allocation alive."""
+        self.allocation_start, self.allocation_end = other.allocation_start, other.allocation_end
 
 
-def span_end(start: int, run: int, steps: Iterable[tuple[int, int]]) -> int:
-    return start + run + sum(stride * (count - 1) for stride, count in steps)
+def _reach(steps: Steps) -> int:
+    return sum(stride * (count - 1) for stride, count in steps)
 
 
 def footprint(
     start: int, element_size: int, shape: Sequence[int], byte_strides: Iterable[int]
-) -> tuple[int, int, tuple[tuple[int, int], ...]]:
+) -> tuple[int, int, Steps]:
     """A non-empty view's (start, run, steps), with its order and its repeats left out.
 
     A transposed, flipped or expanded view of adjacent bytes comes out as one run.
@@ -52,10 +69,11 @@ def footprint(
     run = element_size
     steps: list[tuple[int, int]] = []
     for stride, count in sorted((abs(stride), count) for stride, count in dims if count > 1):
+        inner_stride, inner_count = steps[-1] if steps else (0, 0)
         if not steps and stride <= run:
             run += stride * (count - 1)
-        elif steps and stride == steps[-1][0] * steps[-1][1]:
-            steps[-1] = steps[-1][0], steps[-1][1] * count
+        elif stride == inner_stride * inner_count:
+            steps[-1] = inner_stride, inner_count * count
         else:
             steps.append((stride, count))
     return start, run, tuple(steps)

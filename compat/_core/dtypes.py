@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from .._errors import CompatValueError, quote
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Kind = Literal["bool", "int", "uint", "float", "complex", "other"]
+
 
 class DType:
     """An element type. `name` is a spelling that means this type alone, in any framework.
 
-    `kind` is "bool", "int", "uint", "float", "complex", or "other" for what holds no plain number.
+    The `kind` "other" is for what holds no plain number.
     """
 
     def __init__(
         self,
         name: str,
-        kind: str,
+        kind: Kind,
         bits: int | None,
         onnx: tuple[int, str] | None = None,
         torch: bool = True,
@@ -23,8 +29,9 @@ class DType:
         self.name = name
         self.kind = kind
         self._bits = bits
-        self.onnx_number = onnx[0] if onnx else None
-        self.onnx_string = f"tensor({onnx[1]})" if onnx else None
+        onnx_number, onnx_name = onnx or (0, "")
+        self.onnx_number = onnx_number or None
+        self.onnx_string = f"tensor({onnx_name})" if onnx else None
         self.torch_name = name.rpartition(".")[2] if torch else None
         self.in_numpy = numpy
 
@@ -75,7 +82,8 @@ _DTYPES = (
     DType("float6e2m3", "float", 6, (27, "float6e2m3"), torch=False),
     DType("float6e3m2", "float", 6, (28, "float6e3m2"), torch=False),
     # Only torch has these. Its narrow integers take a byte each; only two quantized types pack.
-    *(DType(f"torch.{kind}{n}", kind, 8) for kind in ("int", "uint") for n in range(1, 8)),
+    *(DType(f"torch.int{width}", "int", 8) for width in range(1, 8)),
+    *(DType(f"torch.uint{width}", "uint", 8) for width in range(1, 8)),
     DType("float8_e5m3fnu", "float", 8),
     DType("complex32", "complex", 32),
     DType("bcomplex32", "complex", 32),
@@ -122,7 +130,7 @@ def _index() -> dict[str, DType]:
     for dtype in _DTYPES:
         spellings = [dtype.name]
         if dtype.onnx_string:
-            spellings += [dtype.onnx_string, dtype.onnx_string[7:-1]]
+            spellings += [dtype.onnx_string, dtype.onnx_string[len("tensor(") : -len(")")]]
         if dtype.torch_name:
             spellings += [f"torch.{dtype.torch_name}", dtype.torch_name]
         if dtype.in_numpy:

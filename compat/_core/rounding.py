@@ -1,9 +1,8 @@
-"""Reading one number exactly, and rounding it once to an element type."""
+"""Rounding one exact number, once, to an element type."""
 
 from __future__ import annotations
 
-from .._backends.dispatch import find_adapter, is_a
-from .._errors import CompatOverflowError, CompatTypeError, CompatValueError, quote, type_name
+from .._errors import CompatOverflowError, CompatTypeError, CompatValueError, quote
 from .dtypes import DType
 from .formats import COMPLEX_PARTS, FLOAT_FORMATS, FloatFormat, integer_range
 
@@ -14,36 +13,12 @@ if TYPE_CHECKING:
 INF = float("inf")
 
 
-def exact_number(value: Any, what: str = "the value") -> Any:
-    """An int, a float, a complex, or something finer that has `as_integer_ratio`."""
-    adapter = None if type(value) in (int, float) else find_adapter(value)
-    if adapter is not None:
-        count = adapter.numel(value)
-        if count != 1:
-            raise CompatValueError(f"{what} must be one number, but it has {count} elements")
-        value = adapter.numbers(value)[0]
-    if (
-        isinstance(value, (int, complex))
-        or hasattr(value, "as_integer_ratio")
-        or is_a(value, "fractions", "Fraction")
-    ):
-        return value
-    raise CompatTypeError(f"{what} must be a number, not {type_name(value)} {quote(value)}")
-
-
-def to_double(value: object, what: str) -> float:
-    number = exact_number(value, what)
-    if isinstance(number, float):
-        return float(number)
-    return _round_float(_real(number, what), "float64", saturate=False)
-
-
 def round_to(number: Any, dtype: DType, saturate: bool) -> int | float | complex:
-    """Round an `exact_number` to the nearest value of the type, with ties to even."""
+    """Round an exact number to the nearest value of the type, with ties to even."""
     if dtype.name in COMPLEX_PARTS:
         parts = (number.real, number.imag) if isinstance(number, complex) else (number, 0)
         return complex(*(_round_float(part, COMPLEX_PARTS[dtype.name], saturate) for part in parts))
-    number = _real(number, f"a value for {dtype.name}")
+    number = as_real(number, f"a value for {dtype.name}")
     if dtype.name in FLOAT_FORMATS:
         return _round_float(number, dtype.name, saturate)
     if dtype.kind not in ("bool", "int", "uint"):
@@ -86,7 +61,7 @@ def _within(value: Any, lowest: Any, highest: Any, saturate: bool, given: Any, n
     raise CompatOverflowError(f"{quote(given)} is outside {name}'s range, {lowest} to {highest}")
 
 
-def _real(number: Any, what: str) -> Any:
+def as_real(number: Any, what: str) -> Any:
     if isinstance(number, complex):
         raise CompatTypeError(f"{what} must be real, not {number}")
     return number

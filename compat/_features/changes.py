@@ -1,18 +1,35 @@
-"""The table of upstream changes: the only place where release numbers stand."""
+"""The table of upstream changes. Code asks for a row by name, and never for a release number."""
 
 from __future__ import annotations
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+_PULL_REQUESTS = {
+    "torch": "https://github.com/pytorch/pytorch/pull/",
+    "onnxruntime": "https://github.com/microsoft/onnxruntime/pull/",
+}
+
 
 class Change:
-    """Something a framework offers from one release on.
+    """Something a framework offers from the release `since` on.
 
-    `feature` is the name that `supports` takes, and `probe` an attribute path that exists where
-    the feature does. With a `capability`, the row is also an adapter: the function in that
-    framework's variants.py that is named like the feature. A row with no `since` is a fallback.
+    `feature` is the name that `supports` takes. `probe` is an attribute path that exists where the
+    feature does, and `confirm` examines that attribute where its existence is not enough. With a
+    `capability`, the row is also an adapter, which the framework's variants.py binds by this name.
+    A row with no `since` is a fallback. `pull` numbers the upstream pull request.
     """
 
     def __init__(
-        self, feature: str, capability: str | None, since: str | None, probe: str | None, note: str
+        self,
+        feature: str,
+        capability: str | None,
+        since: str | None,
+        probe: str | None,
+        note: str,
+        pull: int | None = None,
+        confirm: Callable[[Any], bool] | None = None,
     ) -> None:
         self.feature = feature
         self.framework, self.adapter = feature.split(".")
@@ -20,19 +37,21 @@ class Change:
         self.since = since
         self.probe = probe
         self.note = note
+        self.link = f"{_PULL_REQUESTS[self.framework]}{pull}" if pull else None
+        self.confirm = confirm
 
 
 # Within a capability the newest row comes first, and the fallback last.
 # fmt: off
 CHANGES = (
     Change("torch.itemsize", "element_size", "2.1", "Tensor.itemsize",
-           "tensors have itemsize, which torch.compile can trace"),
+           "tensors and dtypes have itemsize, which torch.compile can trace", 98322),
     Change("torch.element_size_method", "element_size", None, None,
            "calls element_size()"),
     Change("torch.data_address", "storage", "2.3", "_C._data_address",
-           "a copy-on-write storage tells its address without being copied"),
+           "a copy-on-write storage tells its address without being copied", 117053),
     Change("torch.untyped_storage", "storage", "2.0", "Tensor.untyped_storage",
-           "untyped_storage() counts bytes, and storage() starts to warn"),
+           "untyped_storage() counts bytes, and storage() starts to warn", 91414),
     Change("torch.typed_storage", "storage", None, None,
            "multiplies out storage(), which counts elements"),
     Change("torch.mkldnn_nbytes", "mkldnn_buffer", "2.4", "ops.mkldnn._nbytes",
@@ -40,24 +59,36 @@ CHANGES = (
     Change("torch.mkldnn_hidden", "mkldnn_buffer", None, None,
            "an mkldnn tensor's buffer cannot be seen"),
     Change("torch.vector_norm", "row_norms", "1.9", "linalg.vector_norm",
-           "linalg.vector_norm replaces norm"),
+           "linalg.vector_norm replaces norm", 51099),
     Change("torch.norm_method", "row_norms", None, None,
            "calls norm()"),
     Change("torch.foreach_mul", "multiply", "2.1", "ops.aten._foreach_mul_.Tensor",
-           "one call multiplies many tensors by a tensor"),
+           "one call multiplies many tensors by a tensor", 106677),
     Change("torch.mul_each", "multiply", None, None,
            "multiplies the tensors one by one"),
+    Change("torch.quantized", None, "1.1", "Tensor.is_quantized",
+           "a tensor tells whether it is quantized"),
     Change("torch.bfloat16", None, "1.2", "bfloat16",
            "the bfloat16 dtype"),
+    Change("torch.per_channel", None, "1.3", "Tensor.q_per_channel_scales",
+           "tensors that are quantized by channel"),
+    Change("torch.lazy_parameters", None, "1.8", "nn.parameter.UninitializedParameter",
+           "parameters that get their shape from the first input"),
+    Change("torch.lazy_buffers", None, "1.9", "nn.parameter.UninitializedTensorMixin",
+           "buffers that do, and one base class for both"),
     Change("torch.sparse_csr", None, "1.9", "sparse_csr",
            "the CSR sparse layout"),
+    Change("torch.lazy_conjugate", None, "1.10", "Tensor.resolve_neg",
+           "views that conjugate or negate what is stored"),
+    Change("torch.nested", None, "1.12", "Tensor.is_nested",
+           "nested tensors"),
     Change("torch.compile", None, "2.0", "compile",
            "torch.compile"),
     Change("torch.float8", None, "2.1", "float8_e4m3fn",
            "the float8_e4m3fn and float8_e5m2 dtypes"),
 
     Change("onnxruntime.tensor_size_in_bytes", "byte_size", "1.23", "OrtValue.tensor_size_in_bytes",
-           "an OrtValue tells its size in bytes"),
+           "an OrtValue tells its size in bytes", 24728),
     Change("onnxruntime.size_from_shape", "byte_size", None, None,
            "computes the size from shape and type"),
     Change("onnxruntime.onnx_element_types", "raw_feed", "1.20",

@@ -9,18 +9,11 @@ from .changes import CHANGES, FEATURES, Change
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Mapping
+    from typing import Any, Callable, Mapping, TypeVar
 
+    _Adapter = TypeVar("_Adapter")
 
-class Picked:
-    """One framework's adapters, each an attribute named after its capability."""
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, capability: str) -> Callable[..., Any]: ...
-
-
-_bound: dict[str, tuple[Picked, Mapping[str, Any]]] = {}
+_binders: list[Callable[[], None]] = []
 _present: dict[str, bool] = {}
 
 
@@ -40,9 +33,9 @@ def is_present(feature: str) -> bool:
         try:
             for name in str(change.probe).split("."):
                 found = getattr(found, name)
-        except (AttributeError, RuntimeError):  # old torch.ops raises the latter
+        except (AttributeError, RuntimeError):  # torch.ops raises the latter up to 1.11
             found = None
-        _present[feature] = found is not None
+        _present[feature] = found is not None and (not change.confirm or change.confirm(found))
     return _present[feature]
 
 
@@ -89,21 +82,26 @@ def select(framework: str) -> list[tuple[Change, str]]:
     return list(chosen.values())
 
 
-def bind(framework: str, variants: Mapping[str, Any]) -> Picked:
-    """Pick among a variants module's functions.
+def pick(adapters: Mapping[str, _Adapter]) -> _Adapter:
+    """Of one capability's adapters, keyed by their rows' names, the one for this release."""
+    framework = next(iter(adapters)).partition(".")[0]
+    [chosen] = [change for change, _reason in select(framework) if change.feature in adapters]
+    return adapters[chosen.feature]
 
-    That module calls this as it loads, so the import lock makes it happen once, and
-    torch.compile, which runs an import and does not trace it, never sees it.
+
+def bind_now_and_on_override(bind: Callable[[], None]) -> None:
+    """Called by a variants module as it loads.
+
+    So the import lock makes it happen once, and torch.compile, which runs an import and does not
+    trace it, never sees it.
     """
-    picked, _ = _bound.setdefault(framework, (Picked(), variants))
-    for change, _reason in select(framework):
-        setattr(picked, str(change.capability), variants[change.adapter])
-    return picked
+    _binders.append(bind)
+    bind()
 
 
-def pick_again() -> None:
-    for framework, (_, variants) in _bound.items():
-        bind(framework, variants)
+def bind_again() -> None:
+    for bind in _binders:
+        bind()
 
 
 def _is_due(change: Change) -> bool:

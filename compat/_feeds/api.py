@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .._features.selection import load
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Mapping
@@ -18,7 +20,7 @@ def coerce_feeds(session: object, feeds: Mapping[str, object]) -> dict[str, Any]
     >>> session.run(None, feeds)
     [array([0.5, 2. ], dtype=float32)]
     """
-    return (_coerce_all or _load())(session, feeds)
+    return (_coerce_all or _import_coerce_all())(session, feeds)
 
 
 def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) -> None:
@@ -34,6 +36,7 @@ def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) ->
     >>> binding.copy_outputs_to_cpu()
     [array([0.5, 2. ], dtype=float32)]
     """
+    load("onnxruntime")
     from .binding import bind_all
 
     bind_all(binding, session, feeds)
@@ -43,8 +46,9 @@ def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) ->
 _coerce_all: Callable[[object, object], dict[str, Any]] | None = None
 
 
-def _load() -> Callable[[object, object], dict[str, Any]]:
+def _import_coerce_all() -> Callable[[object, object], dict[str, Any]]:
     global _coerce_all
+    load("onnxruntime")
     from .coercion import coerce_all
 
     _coerce_all = coerce_all

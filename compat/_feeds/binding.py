@@ -6,11 +6,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import onnxruntime
 
-from .._backends.dispatch import is_ort_value
+from .._core.loaded import is_ort_value
 from .._errors import CompatTypeError, type_name
 from .._features.selection import supports, too_old
-from . import coercion as feeds
+from . import coercion
 from .coercion import Input
 
 # Some builds know the 64-bit integers only by these names.
@@ -19,14 +20,16 @@ _BOUND_AS = {"int64": np.longlong, "uint64": np.ulonglong}
 _kept_alive: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
 
 
-def bind_all(binding: Any, session: Any, given: Any) -> None:
+def bind_all(
+    binding: onnxruntime.IOBinding, session: onnxruntime.InferenceSession, given: Any
+) -> None:
     if not supports("onnxruntime.ort_value"):
         raise too_old("onnxruntime.ort_value", "bind_feeds")
     if not hasattr(binding, "bind_input"):
         raise CompatTypeError(f"expected an IOBinding, not {type_name(binding)}")
-    inputs = feeds.inputs_of(session)
+    inputs = coercion.inputs_of(session)
     # Everything is checked first, so that an error leaves the binding as it was.
-    given = feeds.completed(inputs, given)
+    given = coercion.with_checked_names(inputs, given)
     ready = {name: _bindable(inputs[name], value) for name, value in given.items()}
     kept = _kept_alive.setdefault(binding, {})
     if any(name not in ready or ready[name] is None for name in kept):
@@ -49,7 +52,7 @@ def _bindable(declared: Input, value: Any) -> Any:
             f"input {declared.name!r} of type {declared.type} can be bound only as an OrtValue, "
             f"not a {type_name(value)}: use coerce_feeds and session.run"
         )
-    value = feeds.coerce(declared, dtype, value, keep_tensor=True)
+    value = coercion.coerce(declared, dtype, value, keep_tensor=True)
     if not (dtype.in_numpy or is_ort_value(value) or supports("onnxruntime.onnx_element_types")):
         raise too_old(
             "onnxruntime.onnx_element_types", f"feeding {dtype.name} to {declared.name!r}"
@@ -57,7 +60,7 @@ def _bindable(declared: Input, value: Any) -> Any:
     return value
 
 
-def _bind(binding: Any, declared: Input, value: Any) -> None:
+def _bind(binding: onnxruntime.IOBinding, declared: Input, value: Any) -> None:
     dtype = declared.dtype
     if dtype is None or is_ort_value(value):
         binding.bind_ortvalue_input(declared.name, value)

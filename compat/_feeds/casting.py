@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.dispatch import find_adapter
+from .._backends.dispatch import find_backend
 from .._backends.numpy.values import describe
 from .._core.dtypes import DType
 from .._core.formats import FLOAT_FORMATS, integer_range
-from .._core.rounding import exact_number, round_to
+from .._core.rounding import round_to
 from .._errors import CompatError, CompatOverflowError, CompatTypeError, CompatValueError, quote
+from .._scalars.reading import exact_number
 
 _FRACTION = "is not a whole number"
 _OVERFLOW = "is out of its range"
 
 
-def cast(array: Any, target: DType) -> Any:
+def cast(array: np.ndarray, target: DType) -> np.ndarray:
     """Round to a float type, or convert exactly to an integer one. bfloat16 comes as bit patterns.
 
     The caller adds the names of the input and the types to any error.
@@ -45,7 +46,7 @@ def cast(array: Any, target: DType) -> Any:
     return np.asarray(result.view(np.uint32) >> 16, np.uint16) if is_bfloat16 else result
 
 
-def from_python(value: Any) -> Any:
+def from_python(value: Any) -> np.ndarray:
     """A number or nested list as an array of the very same objects, so that none is narrowed."""
     try:
         return np.array(_unwrapped(value), dtype=object)
@@ -53,20 +54,16 @@ def from_python(value: Any) -> Any:
         raise CompatValueError(f"the list is not rectangular: {error}") from error
 
 
-def from_bfloat16_bits(bits: Any) -> Any:
-    return (bits.astype(np.uint32) << 16).view(np.float32)
-
-
 def _unwrapped(value: Any) -> Any:
     if isinstance(value, (list, tuple, range)):
         return [item if type(item) in (int, float) else _unwrapped(item) for item in value]
-    adapter = None if isinstance(value, (str, bytes)) else find_adapter(value)
-    if adapter is None:
+    backend = None if isinstance(value, (str, bytes)) else find_backend(value)
+    if backend is None:
         return value
-    return np.array(adapter.numbers(value), dtype=object).reshape(adapter.shape_of(value)).tolist()
+    return np.array(backend.numbers(value), dtype=object).reshape(backend.shape_of(value)).tolist()
 
 
-def _from_objects(array: Any, target: DType) -> Any:
+def _from_objects(array: np.ndarray, target: DType) -> np.ndarray:
     items = array.ravel().tolist()
     kinds = set(map(type, items))
     if kinds <= {float, bool}:
@@ -88,7 +85,7 @@ def _held(item: Any, target: DType) -> Any:
     return held
 
 
-def _check_integers(array: Any, target: DType) -> None:
+def _check_integers(array: np.ndarray, target: DType) -> None:
     if array.size == 0:
         return
     if array.dtype.kind == "f":
@@ -101,7 +98,7 @@ def _check_integers(array: Any, target: DType) -> None:
             raise CompatOverflowError(f"{quote(extreme.item())} {_OVERFLOW}")
 
 
-def _round_to_bfloat16(array: Any) -> Any:
+def _round_to_bfloat16(array: np.ndarray) -> np.ndarray:
     """Round in a type that holds the input exactly: by way of float32 would round twice."""
     format_ = FLOAT_FORMATS["bfloat16"]
     wide = array.astype(np.longdouble if array.dtype.kind in "iu" else np.float64)
@@ -110,6 +107,6 @@ def _round_to_bfloat16(array: Any) -> Any:
     return np.where(np.isnan(wide), np.nan, rounded)  # a NaN's payload may lie in the dropped bits
 
 
-def _refuse(array: Any, is_bad: Any, error: type[CompatError], reason: str) -> None:
+def _refuse(array: np.ndarray, is_bad: np.ndarray, error: type[CompatError], reason: str) -> None:
     if is_bad.any():
         raise error(f"{quote(array[is_bad][:1].tolist()[0])} {reason}")

@@ -6,11 +6,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from onnxruntime import InferenceSession
 
-from .._backends.dispatch import find_adapter, is_a, is_ort_value
+from .._backends.dispatch import find_backend
 from .._backends.onnxruntime import values
-from .._backends.onnxruntime.variants import picked
+from .._backends.onnxruntime.variants import adapters
 from .._core.dtypes import BY_NAME, STRING, DType
+from .._core.loaded import is_instance, is_ort_value, is_tensor
 from .._errors import CompatError, CompatTypeError, CompatValueError, quote, type_name
 from . import casting
 
@@ -31,9 +33,9 @@ class Input:
 _inputs: WeakKeyDictionary[Any, dict[str, Input]] = WeakKeyDictionary()
 
 
-def coerce_all(session: Any, feeds: Any) -> dict[str, Any]:
+def coerce_all(session: InferenceSession, feeds: Any) -> dict[str, Any]:
     inputs = inputs_of(session)
-    coerced = completed(inputs, feeds)
+    coerced = with_checked_names(inputs, feeds)
     for name, value in coerced.items():
         declared = inputs[name]
         is_right = type(value) is np.ndarray and value.dtype is declared.numpy_dtype
@@ -41,12 +43,12 @@ def coerce_all(session: Any, feeds: Any) -> dict[str, Any]:
             continue
         value = coerce(declared, declared.dtype, value)
         if isinstance(value, np.ndarray) and not declared.dtype.in_numpy:
-            value = picked.raw_feed(value, declared.dtype, name)
+            value = adapters.raw_feed(value, declared.dtype, name)
         coerced[name] = value
     return coerced
 
 
-def inputs_of(session: Any) -> dict[str, Input]:
+def inputs_of(session: InferenceSession) -> dict[str, Input]:
     try:
         return _inputs[session]
     except (KeyError, TypeError):
@@ -54,11 +56,11 @@ def inputs_of(session: Any) -> dict[str, Input]:
     if not hasattr(session, "get_inputs"):
         raise CompatTypeError(f"expected an InferenceSession, not {type_name(session)}")
     inputs = [Input(arg, has_default=False) for arg in session.get_inputs()]
-    inputs += [Input(arg, has_default=True) for arg in picked.initializers(session)]
+    inputs += [Input(arg, has_default=True) for arg in adapters.initializers(session)]
     return _inputs.setdefault(session, {declared.name: declared for declared in inputs})
 
 
-def completed(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
+def with_checked_names(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
     """A copy of the feeds with their names checked, and None for optional inputs left out."""
     try:
         feeds = {**feeds}
@@ -87,18 +89,18 @@ def coerce(declared: Input, target: DType, value: Any, keep_tensor: bool = False
         return value
     source = type_name(value)
     try:
-        adapter = find_adapter(value)
-        if adapter is not None:
-            dtype = adapter.dtype_of(value)
+        backend = find_backend(value)
+        if backend is not None:
+            dtype = backend.dtype_of(value)
             source = str(value.dtype) if isinstance(value, np.ndarray) else dtype.name
             if dtype is target and is_ort_value(value):
                 return value
-            if dtype is target and is_a(value, "torch", "Tensor"):
-                from . import tensors as export
+            if dtype is target and is_tensor(value):
+                from . import tensors
 
-                tensor = export.resolved(value).contiguous()
+                tensor = tensors.resolved(value).contiguous()
                 # An empty tensor has no address to bind.
-                return tensor if keep_tensor and tensor.numel() else export.view_as_array(tensor)
+                return tensor if keep_tensor and tensor.numel() else tensors.view_as_array(tensor)
             if dtype is target and not target.in_numpy:  # one of ml_dtypes' types
                 return np.require(value, requirements="CA").view(f"uint{target.bits()}")
         if not target.in_numpy and target.name != "bfloat16":
@@ -111,12 +113,12 @@ def coerce(declared: Input, target: DType, value: Any, keep_tensor: bool = False
 
 
 def _as_array(value: Any) -> Any:
-    if is_a(value, "torch", "Tensor"):
-        from . import tensors as export
+    if is_tensor(value):
+        from . import tensors
 
-        return export.to_array(value)
+        return tensors.to_array(value)
     if is_ort_value(value):
         return values.to_array(value)
-    if is_a(value, "numpy.ma", "MaskedArray") and value.mask.any():
+    if is_instance(value, "numpy.ma", "MaskedArray") and value.mask.any():
         raise CompatValueError("some of its elements are masked")
     return np.asarray(value) if hasattr(value, "__array__") else casting.from_python(value)

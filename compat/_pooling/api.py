@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from .._clipping.api import read_norm_type
 from .._errors import CompatValueError, quote
+from .._scalars.reading import read_norm_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Sequence, SupportsFloat
 
-    from .._backends import Tensor
+    from .._core.annotations import Tensor
 
 
 def lp_pool1d(
@@ -63,14 +63,14 @@ def lp_pool3d(
 def _lp_pool(
     dims: int, input: Tensor, norm_type: object, kernel_size: Any, stride: Any, ceil_mode: bool
 ) -> Tensor:
-    from . import windows as pooling
+    from . import windows
 
     p = read_norm_type(norm_type)
     if not abs(p) > 0:
         raise CompatValueError(f"norm_type must be a non-zero number, not {quote(norm_type)}")
     kernel = _per_dimension(kernel_size, dims, "kernel_size")
     steps = kernel if stride is None else _per_dimension(stride, dims, "stride")
-    pooled: Tensor = pooling.lp_pool(input, p, kernel, steps, bool(ceil_mode))
+    pooled: Tensor = windows.lp_pool(input, p, kernel, steps, bool(ceil_mode))
     return pooled
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-import torch
-from torch.nn import functional
-
+from .._backends.torch import torch
 from .._core.buffers import product
 from .._core.rounding import INF
 from .._errors import CompatTypeError, CompatValueError, type_name
+
+functional = torch.nn.functional
 
 
 def lp_pool(

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from .._backends.dispatch import dtype_of
 from .._core.annotations import overload
-from .._core.rounding import exact_number, round_to, to_double
+from .._core.rounding import round_to
 from .._errors import check_choice
+from .reading import exact_number, to_double
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import SupportsFloat
+    from typing import Literal, SupportsFloat, Union
+
+    _Overflow = Union[Literal["raise", "saturate"], str]
 
 
 def as_double(value: object) -> float:
@@ -26,11 +29,11 @@ def as_double(value: object) -> float:
 # Typed as real for a real value, which holds unless the dtype is complex.
 @overload
 def cast_scalar(  # type: ignore[overload-overlap]
-    value: SupportsFloat, dtype: object, *, overflow: str = "raise"
+    value: SupportsFloat, dtype: object, *, overflow: _Overflow = "raise"
 ) -> float: ...
 @overload
-def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> complex: ...
-def cast_scalar(value: object, dtype: object, *, overflow: str = "raise") -> complex:
+def cast_scalar(value: object, dtype: object, *, overflow: _Overflow = "raise") -> complex: ...
+def cast_scalar(value: object, dtype: object, *, overflow: _Overflow = "raise") -> complex:
     """The Python number that `dtype` would hold: the nearest one, with ties to even.
 
     A value past the type's range is an error, or is clamped if `overflow` is "saturate".

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import dtype_of, shortcut
+from .._backends.dispatch import dtype_of
 from .._core.annotations import overload
 from .._core.dtypes import STRING
+from .._core.loaded import shortcut
 from .._errors import CompatValueError, check_choice
 from .._features.selection import load
 
@@ -12,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal
 
-    from .._backends import NumpyDType, TorchDType
+    from .._core.annotations import NumpyDType, TorchDType
 
 
 def element_bits(x: object) -> int:

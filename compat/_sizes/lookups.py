@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import adapter_for, find_adapter
+from .._backends.dispatch import backend_for, find_backend
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 from .dtypes import element_size
 from .value import byte_size, dense_bytes
@@ -41,25 +41,25 @@ def _count_indices(indices: object, collected: set[int] | None) -> int:
         return 1
     if isinstance(indices, (list, tuple, range, set)):
         return sum(_count_indices(item, collected) for item in indices)
-    adapter = find_adapter(indices)
-    if adapter is None or adapter.dtype_of(indices).kind not in ("int", "uint"):
+    backend = find_backend(indices)
+    if backend is None or backend.dtype_of(indices).kind not in ("int", "uint"):
         what = (
-            adapter.dtype_of(indices).name if adapter else f"{type_name(indices)} {quote(indices)}"
+            backend.dtype_of(indices).name if backend else f"{type_name(indices)} {quote(indices)}"
         )
         raise CompatTypeError(f"indices must be integers, not {what}")
     if collected is not None:
-        collected.update(adapter.numbers(indices))
-    return adapter.numel(indices)
+        collected.update(backend.numbers(indices))
+    return backend.numel(indices)
 
 
 def _rows(param: Any) -> tuple[int, int]:
     """A table's number of rows, and the bytes behind each."""
-    adapter = adapter_for(param)
-    shape = adapter.shape_of(param)
+    backend = backend_for(param)
+    shape = backend.shape_of(param)
     if not shape:
         raise CompatValueError("a 0-dim parameter has no rows to look up")
     row_bytes = dense_bytes(param, shape=shape[1:])
-    parts = adapter.parts(param)
+    parts = backend.parts(param)
     if len(parts) == 1 and byte_size(param) == dense_bytes(param):
         return shape[0], row_bytes
     if len(parts) > 1 and parts[0] is param and param.q_per_channel_axis() == 0:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.buffers import Buffer, product, span_end
+from .._core.buffers import Buffer, product
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ _MAX_RUNS = 16384
 def allocated_bytes(buffers: Iterable[Buffer]) -> int:
     """The bytes of real memory that the buffers keep alive."""
     counts: _Counts = {}
-    for group in _by_space(buffer for buffer in buffers if buffer.label[0] != "meta"):
-        _add_union(counts, [(*buffer.allocation, buffer.label) for buffer in group])
+    for group in _by_space(buffer for buffer in buffers if buffer.device != "meta"):
+        _add_union(counts, [(b.allocation_start, b.allocation_end, _label(b)) for b in group])
     return sum(counts.values())
 
 
@@ -47,9 +47,15 @@ def _by_space(buffers: Iterable[Buffer]) -> Iterable[list[Buffer]]:
 
 def _span(buffer: Buffer) -> _Range:
     """From the first byte to the last, cut short where the storage was shrunk or freed."""
-    start, limit = buffer.start, buffer.allocation[1]
-    end = span_end(start, buffer.run, buffer.steps) if buffer.steps else start + buffer.run
-    return start, end if end < limit else limit, buffer.label
+    return buffer.start, _held_end(buffer), _label(buffer)
+
+
+def _held_end(buffer: Buffer) -> int:
+    return buffer.end if buffer.end < buffer.allocation_end else buffer.allocation_end
+
+
+def _label(buffer: Buffer) -> _Label:
+    return buffer.device, buffer.dtype
 
 
 def _add_union(counts: _Counts, ranges: list[_Range]) -> None:
@@ -62,11 +68,11 @@ def _add_union(counts: _Counts, ranges: list[_Range]) -> None:
 
 def _stretches(buffers: list[Buffer]) -> Iterator[list[Buffer]]:
     """Distinct views, in groups whose spans chain together. Groups share no byte."""
-    distinct = {(_span(buffer)[:2], buffer.run, buffer.steps): buffer for buffer in buffers}
+    distinct = {(b.start, _held_end(b), b.run, b.steps): b for b in buffers}
     stretch: list[Buffer] = []
     reached = 0
     for key in sorted(distinct):
-        start, end = key[0]
+        start, end, _run, _steps = key
         if stretch and start >= reached:
             yield stretch
             stretch = []
@@ -82,11 +88,11 @@ def _add_stretch(counts: _Counts, buffers: list[Buffer]) -> None:
     # Exact if the strided views are disjoint or lie within contiguous ones, as is usual.
     found: _Counts = {}
     _add_union(found, [_span(buffer) for buffer in buffers if not buffer.steps])
-    room = max(_span(buffer)[1] for buffer in buffers) - buffers[0].start - sum(found.values())
+    room = max(_held_end(buffer) for buffer in buffers) - buffers[0].start - sum(found.values())
     for buffer in buffers:
         if buffer.steps and room > 0:
             size = min(room, _run_count(buffer) * buffer.run)
-            found[buffer.label] = found.get(buffer.label, 0) + size
+            found[_label(buffer)] = found.get(_label(buffer), 0) + size
             room -= size
     for label, size in found.items():
         counts[label] = counts.get(label, 0) + size
@@ -101,5 +107,5 @@ def _runs(buffer: Buffer) -> list[_Range]:
     for stride, count in buffer.steps:
         starts = [start + stride * i for start in starts for i in range(count)]
     return [
-        (start, min(start + buffer.run, buffer.allocation[1]), buffer.label) for start in starts
+        (start, min(start + buffer.run, buffer.allocation_end), _label(buffer)) for start in starts
     ]

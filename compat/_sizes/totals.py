@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import find_adapter, is_a
+from .._backends.dispatch import find_backend
+from .._core.loaded import is_instance
 from .._errors import CompatTypeError, type_name
 from .ranges import covered_bytes
 
@@ -10,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Iterable
 
-    from .._backends.dispatch import Adapter
+    from .._backends.dispatch import Backend
     from .._core.buffers import Buffer
 
     _Opener = Callable[[Any], Iterable[object]]
@@ -53,7 +54,7 @@ def bytes_breakdown(obj: object) -> dict[tuple[str, str], int]:
 
 def _buffers(root: object) -> list[Buffer]:
     """Walk with a queue, since containers may nest deeper than Python can recurse."""
-    kinds = {type(root): (find_adapter(root), _opener(root))}
+    kinds = {type(root): (find_backend(root), _opener(root))}
     if kinds[type(root)] == (None, None):
         raise _unsupported(root)
     found = []
@@ -64,40 +65,42 @@ def _buffers(root: object) -> list[Buffer]:
         if identity in seen:
             continue
         seen.add(identity)
-        adapter, children = kinds.get(type(item)) or kinds.setdefault(type(item), _kind(item))
-        if adapter is not None:
-            for part in adapter.parts(item):
-                found.append(adapter.locate(part))
+        backend, children = kinds.get(type(item)) or kinds.setdefault(type(item), _kind(item))
+        if backend is not None:
+            for part in backend.parts(item):
+                found.append(backend.locate(part))
         elif children is not None:
             queue += children(item)
     return found
 
 
-def _kind(item: object) -> tuple[Adapter | None, _Opener | None]:
+def _kind(item: object) -> tuple[Backend | None, _Opener | None]:
     """What measures an item in a container, or what opens it. A setting has neither."""
-    adapter = None if is_a(item, "numpy", "generic") else find_adapter(item)
-    children = None if adapter else _opener(item)
-    if not (adapter or children or item is None or any(is_a(item, *kind) for kind in _SETTINGS)):
+    backend = None if is_instance(item, "numpy", "generic") else find_backend(item)
+    children = None if backend else _opener(item)
+    if not (
+        backend or children or item is None or any(is_instance(item, *kind) for kind in _SETTINGS)
+    ):
         raise _unsupported(item)
-    return adapter, children
+    return backend, children
 
 
 def _opener(item: object) -> _Opener | None:
     """The function that lists what a container of this type holds."""
     from collections import abc
 
-    if is_a(item, "torch.nn", "Module"):
+    if is_instance(item, "torch.nn", "Module"):
         # One level at a time: parameters() recurses, and builds a name for every tensor.
         return lambda m: [*m._parameters.values(), *m._buffers.values(), *m._modules.values()]
-    if is_a(item, "torch.optim", "Optimizer"):
+    if is_instance(item, "torch.optim", "Optimizer"):
         return lambda o: [*(group["params"] for group in o.param_groups), o.state]
     if isinstance(item, abc.Mapping):
         return lambda mapping: mapping.values()
     if hasattr(type(item), "__dataclass_fields__"):
         return lambda d: [getattr(d, name, None) for name in d.__dataclass_fields__]
-    if is_a(item, "types", "SimpleNamespace") or is_a(item, "argparse", "Namespace"):
+    if is_instance(item, "types", "SimpleNamespace") or is_instance(item, "argparse", "Namespace"):
         return lambda namespace: vars(namespace).values()
-    is_flat = isinstance(item, (str, bytes, bytearray, memoryview, range)) or is_a(
+    is_flat = isinstance(item, (str, bytes, bytearray, memoryview, range)) or is_instance(
         item, "array", "array"
     )
     if isinstance(item, (abc.Sequence, abc.Set, abc.ValuesView)) and not is_flat:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import adapter_for, dtype_of, is_a, shortcut
+from .._backends.dispatch import backend_for, dtype_of
 from .._core.buffers import product
+from .._core.loaded import is_instance, shortcut
 from .._errors import CompatTypeError, CompatValueError, quote
 from .ranges import allocated_bytes
 
@@ -21,7 +22,7 @@ def numel(x: Any) -> int:
     kind = x.__class__
     if (kind is shortcut.tensor or kind is shortcut.parameter) and x.layout is shortcut.strided:
         return x.numel()  # type: ignore[no-any-return]
-    return adapter_for(x).numel(x)
+    return backend_for(x).numel(x)
 
 
 def byte_size(x: Any) -> int:
@@ -39,10 +40,10 @@ def byte_size(x: Any) -> int:
         and not x.is_quantized
     ):
         return x.numel() * x.itemsize  # type: ignore[no-any-return]
-    adapter = adapter_for(x)
+    backend = backend_for(x)
     size = 0
-    for part in adapter.parts(x):
-        size = size + adapter.part_bytes(part)
+    for part in backend.parts(x):
+        size = size + backend.part_bytes(part)
     return size
 
 
@@ -67,8 +68,8 @@ def storage_bytes(x: object) -> int:
     >>> compat.storage_bytes(torch.zeros(10, 10)[:2])
     400
     """
-    adapter = adapter_for(x)
-    return allocated_bytes([adapter.locate(part) for part in adapter.parts(x)])
+    backend = backend_for(x)
+    return allocated_bytes([backend.locate(part) for part in backend.parts(x)])
 
 
 def _count(shape: Any) -> int:
@@ -82,7 +83,7 @@ def _count(shape: Any) -> int:
 
 
 def _dimension(dim: Any) -> Any:
-    if is_a(dim, "torch", "SymInt"):
+    if is_instance(dim, "torch", "SymInt"):
         return dim  # comparing it would add a guard, and indexing would fix its value
     if isinstance(dim, bool):
         raise TypeError

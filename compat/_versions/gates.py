@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Dict, TypeVar
 
+    from .version import Policy
+
     _Function = TypeVar("_Function", bound=Callable[..., Any])
     # Nested by framework, question and policy: three lookups beat building and hashing a tuple.
     _Answers = Dict[str, Dict[Any, Dict[str, bool]]]
@@ -28,7 +30,9 @@ def constant_when_compiled(function: _Function) -> _Function:
 
 
 @constant_when_compiled
-def at_least(name: str, bound: str | tuple[int, ...] | Version, *, policy: str = "newest") -> bool:
+def at_least(
+    name: str, bound: str | tuple[int, ...] | Version, *, policy: Policy = "newest"
+) -> bool:
     """Whether the installed "torch" or "onnxruntime" is `bound` or later. Imports neither.
 
     A dev build passes every lower bound, unless `policy` is "base" or "strict". A missing
@@ -45,7 +49,7 @@ def at_least(name: str, bound: str | tuple[int, ...] | Version, *, policy: str =
 
 
 @constant_when_compiled
-def matches(name: str, spec: str, *, policy: str = "newest") -> bool:
+def matches(name: str, spec: str, *, policy: Policy = "newest") -> bool:
     """Whether the installed framework satisfies a PEP 440 specifier, by the rules of `at_least`.
 
     >>> compat.matches("onnxruntime", ">=0.5,!=0.4.*")
@@ -76,7 +80,7 @@ def forget_answers() -> None:
 
 
 def _answer(
-    answers: _Answers, test: Callable[..., bool], name: str, question: object, policy: str
+    answers: _Answers, test: Callable[..., bool], name: str, question: object, policy: Policy
 ) -> bool:
     found = detect(name)
     # Ask even with no version, so that a bad bound fails on machines without the framework too.

@@ -8,7 +8,12 @@ from .parsing import split_specifiers, split_version
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Literal, Union
+
     from packaging.version import Version as Pep440
+
+    # Editors offer the names, and a caller's plain `str` variable still type-checks.
+    Policy = Union[Literal["newest", "base", "strict"], str]
 
 _POLICIES = ("newest", "base", "strict")
 _DEV_CODE = 9999999999
@@ -52,7 +57,9 @@ class Version(Frozen):
             _base=type(exact)(exact.base_version),
         )
 
-    def at_least(self, bound: str | tuple[int, ...] | Version, *, policy: str = "newest") -> bool:
+    def at_least(
+        self, bound: str | tuple[int, ...] | Version, *, policy: Policy = "newest"
+    ) -> bool:
         """Whether this version is `bound` or later.
 
         >>> nightly = compat.parse_version("2.1.0.dev20230905")
@@ -62,7 +69,7 @@ class Version(Frozen):
         check_choice("policy", policy, _POLICIES)
         return self._compare(as_bound(bound), policy) >= 0
 
-    def matches(self, spec: str, *, policy: str = "newest") -> bool:
+    def matches(self, spec: str, *, policy: Policy = "newest") -> bool:
         """Whether this version satisfies every clause of a PEP 440 specifier.
 
         >>> compat.parse_version("2.4.0+cu121").matches(">=2.1,!=2.3.*,<=2.4.0")
@@ -73,7 +80,7 @@ class Version(Frozen):
         answers = [self._satisfies(*clause, policy) for clause in split_specifiers(spec)]
         return all(answers)
 
-    def _compare(self, bound: Version, policy: str) -> int:
+    def _compare(self, bound: Version, policy: Policy) -> int:
         """-1, 0 or 1 as this version is below, at or above the bound."""
         if policy == "strict" or bound.is_dev or self._exact == bound._exact:
             mine = self._exact
@@ -83,7 +90,7 @@ class Version(Frozen):
             mine = self._base
         return (mine > bound._exact) - (mine < bound._exact)
 
-    def _satisfies(self, operator: str, text: str, policy: str) -> bool:
+    def _satisfies(self, operator: str, text: str, policy: Policy) -> bool:
         if operator == "===":
             return self._text.strip().lower() == text.lower()
         is_series = text.endswith(".*")
@@ -113,6 +120,14 @@ class Version(Frozen):
 
     def __hash__(self) -> int:
         return hash(self._key())
+
+    def __reduce__(self) -> tuple[type[Version], tuple[str]]:
+        # The text alone, since `packaging` changes its private state between releases.
+        return type(self), (self._text,)
+
+    def __setstate__(self, state: dict[str, str]) -> None:
+        """Pickles from 0.1.0 hold every attribute. All but the text are worked out afresh."""
+        vars(self).update(vars(Version(state["_text"])))
 
     def __str__(self) -> str:
         return self._text

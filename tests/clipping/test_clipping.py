@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compat import clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm
-from helpers import INF, NAN, build, need, quietly, refused, require, run_code, run_on_two_ranks
+from helpers import INF, NAN, build, quietly, refused, run_code, run_on_two_ranks, torch_values
+from releases import needs, require
 
 torch, np = require("torch"), require("numpy")
-values = require("torch_values")
+values = torch_values()
 
 
 @pytest.fixture(params=["host", "accelerator"])
@@ -26,7 +27,7 @@ both_paths = pytest.mark.usefixtures("either_path")
 
 def tensor(numbers, dtype="float32"):
     wide = torch.tensor(numbers, dtype=torch.float64)
-    return build(f"{dtype} tensors", lambda: wide.to(getattr(torch, dtype)))
+    return build(dtype, lambda: wide.to(getattr(torch, dtype)))
 
 
 def owner(grad):
@@ -122,6 +123,7 @@ def test_extreme_orders(numbers, p, expected):
     assert get_total_norm(tensor(numbers, "float64"), p).item() == close(expected, 1e-13)
 
 
+@pytest.mark.slow
 def test_50_million_float32_values():
     numbers = np.random.default_rng(0).standard_normal(50_000_000, np.float32)
     squares = math.fsum(np.square(row, dtype=np.float64).sum() for row in numbers.reshape(500, -1))
@@ -140,6 +142,7 @@ def test_a_long_float64_sum(p):
     assert get_total_norm(numbers, p).item() == close(expected, 1e-13)
 
 
+@pytest.mark.slow
 def test_extra_memory_is_bounded():
     code = """
         import torch, compat
@@ -350,7 +353,7 @@ def test_clip_value_limits_the_sum_of_repeated_indices():
 
 def test_no_host_sync_unless_asked():
     """A meta tensor stands in for an accelerator's: reading one back raises."""
-    need(torch, "compile")  # earlier releases lack most meta kernels
+    needs("meta kernels")
     parameters = [torch.empty(5000, device="meta", dtype=d) for d in (torch.float32, torch.float16)]
     for parameter in parameters:
         parameter.grad = torch.empty_like(parameter)
@@ -363,10 +366,12 @@ def test_no_host_sync_unless_asked():
         clip_grad_norm_(parameters, 1, error_if_nonfinite=True)
 
 
+@pytest.mark.slow
 def test_shards_on_two_ranks(tmp_path):
     run_on_two_ranks("group_norms.py", tmp_path)
 
 
+@pytest.mark.slow
 def test_dtensors_on_two_ranks(tmp_path):
-    require("torch.distributed._tensor")
+    needs("DTensor")
     run_on_two_ranks("dtensor_norms.py", tmp_path)

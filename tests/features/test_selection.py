@@ -1,4 +1,5 @@
 import importlib
+import importlib.util
 import json
 import os
 import re
@@ -7,37 +8,66 @@ from pathlib import Path
 import pytest
 
 import compat
+from compat._core.loaded import shortcut
 from compat._features.changes import CHANGES, FEATURES
 from compat._features.selection import select
-from helpers import ROOT, dist_info, environment, python_command, refused, require, run
+from helpers import ROOT, dist_info, environment, python_command, refused, run, torch_values
+from releases import is_from, minor, needs, require
 
 FRAMEWORKS = ("torch", "onnxruntime")
 ROWS = re.findall(r"py\d+-torch([\d.]+)-ort([\d.]+)", (ROOT / "tox.ini").read_text())
 
 
-def numbers(text):
-    return tuple(map(int, re.match(r"(\d+)\.(\d+)", text).groups()))
+# What each release must get, stated here and not derived from the package's table.
+# A release gets the line of the newest release here that is not after it.
+EXPECTED = {
+    "torch": {
+        "1.0": "element_size_method typed_storage mkldnn_hidden norm_method mul_each",
+        "1.9": "element_size_method typed_storage mkldnn_hidden vector_norm mul_each",
+        "2.0": "element_size_method untyped_storage mkldnn_hidden vector_norm mul_each",
+        "2.1": "itemsize untyped_storage mkldnn_hidden vector_norm foreach_mul",
+        "2.3": "itemsize data_address mkldnn_hidden vector_norm foreach_mul",
+        "2.4": "itemsize data_address mkldnn_nbytes vector_norm foreach_mul",
+    },
+    "onnxruntime": {
+        "0.5": "size_from_shape numpy_types_only no_initializers",
+        "1.0": "size_from_shape numpy_types_only overridable_initializers",
+        "1.20": "size_from_shape onnx_element_types overridable_initializers",
+        "1.23": "tensor_size_in_bytes onnx_element_types overridable_initializers",
+    },
+}
+# Feature names are API: a name here may never go.
+FEATURE_STARTS = """
+torch.itemsize:2.1 torch.data_address:2.3 torch.untyped_storage:2.0 torch.mkldnn_nbytes:2.4
+torch.vector_norm:1.9 torch.foreach_mul:2.1 torch.bfloat16:1.2 torch.sparse_csr:1.9
+torch.compile:2.0 torch.float8:2.1 torch.quantized:1.1 torch.per_channel:1.3
+torch.lazy_parameters:1.8 torch.lazy_buffers:1.9 torch.lazy_conjugate:1.10 torch.nested:1.12
+onnxruntime.tensor_size_in_bytes:1.23 onnxruntime.onnx_element_types:1.20
+onnxruntime.overridable_initializers:1.0 onnxruntime.ort_value:1.6 onnxruntime.sparse_tensor:1.9
+onnxruntime.optional:1.10
+"""
+STARTS = dict(entry.split(":") for entry in FEATURE_STARTS.split())
 
 
 def due(framework, release):
-    """The adapters that a release should get, going by its number alone."""
-    adapters = {}
-    for change in CHANGES:
-        is_ours = change.framework == framework and change.capability
-        if is_ours and numbers(change.since or "0.0") <= numbers(release):
-            adapters.setdefault(change.capability, change.adapter)
-    return adapters
+    lines = [line for start, line in EXPECTED[framework].items() if minor(start) <= minor(release)]
+    return set(lines[-1].split())
 
 
-def in_use(framework):
+def selected(framework):
+    return {change.adapter for change, _ in select(framework)}
+
+
+def bound(framework):
     variants = importlib.import_module(f"compat._backends.{framework}.variants")
-    return {capability: function.__name__ for capability, function in vars(variants.picked).items()}
+    return dict(vars(variants.adapters))
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_this_release_gets_the_adapters_it_is_due(framework):
     release = require(framework).__version__
-    assert in_use(framework) == due(framework, release)
+    assert selected(framework) == due(framework, release)
+    assert set(bound(framework)) == {change.capability for change, _ in select(framework)}
     assert not any("stepped down" in reason for _, reason in select(framework))
 
 
@@ -47,26 +77,20 @@ def test_every_adapter_is_due_on_some_matrix_row():
         f"{framework}.{adapter}"
         for row in ROWS
         for framework, release in zip(FRAMEWORKS, row)
-        for adapter in due(framework, release).values()
+        for adapter in due(framework, release)
     }
     assert picked == {change.feature for change in CHANGES if change.capability}
 
 
-def test_each_capability_runs_from_newest_to_a_fallback():
-    for key in {(change.framework, change.capability) for change in CHANGES if change.capability}:
-        *newer, last = [c.since for c in CHANGES if (c.framework, c.capability) == key]
-        assert last is None
-        assert newer == sorted(newer, key=numbers, reverse=True)
+def test_the_table_gives_the_start_releases():
+    assert {name: change.since for name, change in FEATURES.items()} == STARTS
 
 
-@pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.parametrize("feature", STARTS)
 def test_supports_agrees_with_the_release_numbers(feature):
-    change = FEATURES[feature]
-    if compat.detect(change.framework).status == "missing":
-        assert compat.supports(feature) is False
-    else:
-        release = require(change.framework).__version__
-        assert compat.supports(feature) is (numbers(release) >= numbers(change.since))
+    framework = feature.split(".")[0]
+    is_installed = importlib.util.find_spec(framework) is not None
+    assert compat.supports(feature) is (is_installed and is_from(framework, STARTS[feature]))
 
 
 def test_an_unknown_feature():
@@ -76,13 +100,27 @@ def test_an_unknown_feature():
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_an_override_changes_the_adapters_and_puts_them_back(framework):
-    release = require(framework).__version__
-    with compat.testing.override_version(framework, "0.5"):
-        assert in_use(framework) == due(framework, "0.5")
+    release, oldest = require(framework).__version__, next(iter(EXPECTED[framework]))
+    before = bound(framework)
+    with compat.testing.override_version(framework, oldest):
+        assert selected(framework) == due(framework, oldest)
+        changed = [name for name, adapter in bound(framework).items() if adapter != before[name]]
+        assert len(changed) == len(due(framework, release) - due(framework, oldest))
         with compat.testing.override_version(framework, "0.1.dev1"):
-            assert in_use(framework) == due(framework, release)
-        assert in_use(framework) == due(framework, "0.5")
-    assert in_use(framework) == due(framework, release)
+            assert bound(framework) == before
+        assert selected(framework) == due(framework, oldest)
+    assert bound(framework) == before
+
+
+def test_the_dense_shortcut_follows_an_override():
+    needs("traced sizes")
+    torch = require("torch")
+    assert compat.byte_size(torch.ones(3)) == 12
+    assert shortcut.tensor is torch.Tensor
+    with compat.testing.override_version("torch", "2.0"):
+        assert compat.byte_size(torch.ones(3)) == 12
+        assert shortcut.tensor is not torch.Tensor
+    assert shortcut.tensor is torch.Tensor
 
 
 def test_the_oldest_adapters_still_give_right_answers():
@@ -94,8 +132,7 @@ def test_the_oldest_adapters_still_give_right_answers():
 
 def test_the_oldest_adapters_see_through_a_fake_tensor():
     """torch 1.13 has fake tensors but not untyped_storage(), and is no row of the matrix."""
-    require("torch")
-    fake = require("torch_values").make("fake")
+    fake = torch_values().make("fake")
     with compat.testing.override_version("torch", "1.13"):
         assert compat.storage_bytes(fake) == 0
         assert compat.bytes_breakdown([fake, fake]) == {("meta", "float32"): 400}
@@ -113,9 +150,10 @@ def relabel(site, real, version):
     dist_info(site, "torch-nightly", version, "torch")
 
 
+@pytest.mark.slow
 def test_a_real_install_relabelled_as_a_nightly_steps_down(tmp_path):
     torch = require("torch")
-    version = "{}.{}.0.dev20181015".format(*numbers(torch.__version__))
+    version = "{}.{}.0.dev20181015".format(*minor(torch.__version__))
     relabel(tmp_path, Path(torch.__file__).parent, version)
 
     command = python_command("-m", "compat", "--json", "--check")
@@ -123,7 +161,7 @@ def test_a_real_install_relabelled_as_a_nightly_steps_down(tmp_path):
     assert (entry["version"], entry["build"]) == (version, "dev")
     assert [check["got"] for check in entry["checks"]] == [8, 80, 400, 6.579242335644]
     newest, expected = due("torch", "99.0"), due("torch", torch.__version__)
-    assert {each["capability"]: each["adapter"] for each in entry["adapters"]} == expected
+    assert {each["adapter"] for each in entry["adapters"]} == expected
     for each in entry["adapters"]:
-        is_newest = each["adapter"] == newest[each["capability"]]
+        is_newest = each["adapter"] in newest
         assert each["reason"].startswith("newest adapter" if is_newest else "stepped down")

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import compat
 import onnx_models as onnx
-from helpers import INF, NAN, build, need, refused, require
+from helpers import INF, NAN, build, refused, torch_values
 from onnx_models import BFLOAT16, BOOL, DOUBLE, FLOAT, FLOAT16, INT8, INT64, UINT8, UINT64
+from releases import has, needs, require
 
 ort, np = require("onnxruntime"), require("numpy")
 
@@ -32,7 +33,7 @@ def run_bound(session, binding):
 
 
 def through_binding(session, feeds):
-    need(ort, "OrtValue")
+    needs("OrtValue")
     binding = session.io_binding()
     compat.bind_feeds(binding, session, feeds)
     return run_bound(session, binding)
@@ -46,10 +47,8 @@ def widening(element):
     nodes = [onnx.node("Cast", ["x"], ["y"], to=FLOAT)]
     versions = {"ir": 7, "opset": 13} if element == BFLOAT16 else {"ir": 9, "opset": 19}
     types = {"x": onnx.tensor(element)}, {"y": onnx.tensor(FLOAT)}
-    try:
-        return onnx.session(onnx.model(nodes, *types, **versions))
-    except Exception:  # its errors share no narrower base
-        pytest.skip(f"this release lacks opset {versions['opset']}")
+    needs(f"opset {versions['opset']}")
+    return onnx.session(onnx.model(nodes, *types, **versions))
 
 
 @both_ways
@@ -150,15 +149,14 @@ def test_a_bfloat16_tensor_into_a_float_input(feed):
 @both_ways
 def test_a_lazily_negated_tensor(feed):
     torch = require("torch")
-    tensor = build("complex tensors", lambda: torch.tensor([1 + 2j]).conj().imag)
+    tensor = build("lazy negation", lambda: torch.tensor([1 + 2j]).conj().imag)
     assert feed(identity(FLOAT), {"x": tensor}).tolist() == [-2]
 
 
 @both_ways
 @pytest.mark.parametrize("name", ["freed", "meta", "COO", "qint8", "wrapper", "nested"])
 def test_tensors_with_no_plain_data(feed, name):
-    require("torch")
-    tensor = require("torch_values").make(name)
+    tensor = torch_values().make(name)
     with refused(ValueError, "input 'x' .*(no data|plain dense)"):
         feed(identity(FLOAT), {"x": tensor})
 
@@ -170,7 +168,8 @@ def test_a_right_tensor_is_not_copied():
 
 @both_ways
 def test_ort_values(feed):
-    right, double = (need(ort, "OrtValue").ortvalue_from_numpy(np.full(2, 1.5, d)) for d in "fd")
+    needs("OrtValue")
+    right, double = (ort.OrtValue.ortvalue_from_numpy(np.full(2, 1.5, d)) for d in "fd")
     assert compat.coerce_feeds(identity(FLOAT), {"x": right})["x"] is right
     for value in (right, double, [double, double]):
         assert set(feed(identity(FLOAT), {"x": value}).ravel()) == {1.5}
@@ -201,13 +200,13 @@ def adder():
 def test_overridable_initializers(feed):
     session = adder()
     assert feed(session, {"x": [1]}).tolist() == [11]
-    need(session, "get_overridable_initializers")
+    needs("overridable initializers")
     assert feed(session, {"x": [1], "b": np.array([2.0])}).tolist() == [3]
 
 
 @both_ways
 def test_optional_inputs(feed):
-    need(ort, "OrtValue.has_value")
+    needs("optionals")
     types = {"x": onnx.optional(onnx.tensor(FLOAT))}, {"y": onnx.tensor(BOOL)}
     nodes = [onnx.node("OptionalHasElement", ["x"], ["y"])]
     session = onnx.session(onnx.model(nodes, *types, ir=8, opset=15))
@@ -226,7 +225,7 @@ def test_strings_and_maps_pass_through():
     ]
 
 
-@pytest.mark.requires(onnxruntime=">=1.0")
+@pytest.mark.needs("sequences")
 def test_sequences_pass_through():
     types = {"x": onnx.sequence(onnx.tensor(FLOAT))}, {"y": onnx.tensor(INT64)}
     nodes = [onnx.node("SequenceLength", ["x"], ["y"])]
@@ -238,7 +237,7 @@ def test_sequences_pass_through():
 def test_a_bfloat16_input(feed):
     session = widening(BFLOAT16)
     numbers = [1 + 2**-8 + 2**-40, 1 + 2**-8, -(2.0**-133), NAN, INF]
-    if not hasattr(ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
+    if not has("ONNX element types"):
         with refused(RuntimeError, r"bfloat16 .*'x' needs onnxruntime 1\.20 or later"):
             feed(session, {"x": numbers})
         return
@@ -255,7 +254,7 @@ def test_a_bfloat16_input(feed):
     )
 
 
-@pytest.mark.requires("onnxruntime.onnx_element_types")
+@pytest.mark.needs("ONNX element types")
 @given(st.lists(st.floats(-3e38, 3e38), min_size=1))
 def test_bfloat16_arrays_round_as_scalars_do(numbers):
     """The scalar rounding is separate code, which test_scalars.py checks against the bit layout."""
@@ -264,7 +263,7 @@ def test_bfloat16_arrays_round_as_scalars_do(numbers):
 
 
 @both_ways
-@pytest.mark.requires("onnxruntime.onnx_element_types", "torch")
+@pytest.mark.needs("ONNX element types", "float8_e4m3fn")
 @pytest.mark.parametrize(("element", "name"), [(BFLOAT16, "bfloat16"), (17, "float8_e4m3fn")])
 def test_tensors_of_types_that_numpy_lacks(feed, element, name):
     torch, session = require("torch"), widening(element)
@@ -290,7 +289,7 @@ def test_binding_needs_a_release_that_has_it():
         compat.bind_feeds(None, identity(FLOAT), {"x": 1})
 
 
-@pytest.mark.requires("onnxruntime.ort_value")
+@pytest.mark.needs("OrtValue")
 class TestBinding:
     @pytest.mark.parametrize("framework", ["numpy", "torch"])
     def test_a_right_value_is_bound_in_place(self, framework):

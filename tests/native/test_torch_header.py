@@ -6,10 +6,11 @@ import sys
 import pytest
 
 import compat
-from helpers import ROOT, STRICT_COMPILER, build, quietly, require, run, run_code
+from helpers import ROOT, STRICT_COMPILER, build, quietly, run, run_code, torch_values
+from releases import require
 
 pytestmark = pytest.mark.native
-torch, values = require("torch"), require("torch_values")
+torch, values = require("torch"), torch_values()
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def extension(site, monkeypatch):
 
 @pytest.mark.parametrize("name", values.KINDS)
 def test_it_agrees_with_python_or_throws(extension, name):
-    value, expected = values.make(name), values.KINDS[name][1][0]
+    value, expected = values.make(name), values.KINDS[name].sizes[0]
     if name in values.PYTHON_ONLY:
         for size in (extension.byte_size, extension.element_size):
             with pytest.raises(ValueError, match=r"cannot measure a (nested|Python wrapper)"):

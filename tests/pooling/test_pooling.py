@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from helpers import INF, NAN, build, refused, require
+from helpers import INF, NAN, build, refused
+from releases import require
 
 torch, np = require("torch"), require("numpy")
 
@@ -67,7 +68,7 @@ def test_values_and_gradients_by_definition(geometry, p, ceil_mode, batched):
         np.testing.assert_allclose(found.reshape(right.shape), right, rtol=1e-12)
 
 
-@pytest.mark.requires(torch=">=2.13")
+@pytest.mark.needs("a right lp_pool")
 @settings(max_examples=300)
 @given(geometries, st.sampled_from([1, 1.1, 2, 3, 0.5, -2, INF, -INF]), st.booleans(), st.data())
 def test_against_the_newest_torch(geometry, p, ceil_mode, data):

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compat import as_double, cast_scalar
-from helpers import INF, NAN, need, refused, require
+from helpers import INF, NAN, refused, torch_values
+from releases import needs, require
 
 # (exponent bits, mantissa bits, bias, how many of the highest codes are inf or NaN)
 LAYOUTS = {
@@ -64,7 +65,8 @@ def test_each_value_and_each_midpoint(name):
 @pytest.mark.parametrize("name", [name for name in LAYOUTS if name.startswith("float8")])
 def test_the_layouts_above_are_torchs(name):
     torch = require("torch")
-    dtype = need(torch, name)
+    needs(name)
+    dtype = getattr(torch, name)
     decoded = torch.arange(256).to(torch.uint8).view(dtype)
     finite = {abs(number) for number in decoded.float().tolist() if math.isfinite(number)}
     assert finite == {decode(name, code) for code in range(finite_codes(name))}
@@ -173,7 +175,7 @@ def test_as_double_of_numpy_numbers():
 
 
 def test_as_double_of_tensors():
-    torch, values = require("torch"), require("torch_values")
+    torch, values = require("torch"), torch_values()
     assert as_double(torch.tensor([[0.1]], dtype=torch.float64, requires_grad=True)) == 0.1
     assert as_double(torch.tensor([0.5]).half()) == 0.5
     assert cast_scalar(torch.tensor(2**62 + 1), torch.int64) == 2**62 + 1

@@ -1,7 +1,8 @@
 import pytest
 
 import compat
-from helpers import refused, require
+from helpers import refused
+from releases import require
 
 np = require("numpy")
 

@@ -1,6 +1,7 @@
 import pytest
 
-from helpers import need, require, run_code
+from helpers import run_code
+from releases import needs
 
 TRACE = """
 import torch, compat
@@ -37,6 +38,7 @@ print("traced")
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "argument"),
     [
@@ -50,5 +52,5 @@ print("traced")
     ],
 )
 def test_one_graph_serves_every_shape_from_the_first_call_in_the_process(first, argument):
-    need(require("torch"), "compiler")
+    needs("traced sizes")
     assert run_code(TRACE.format(first=first, argument=argument)) == "traced\n"

@@ -3,7 +3,8 @@ import pytest
 import compat
 import onnx_models
 from compat._core import dtypes
-from helpers import need, quietly, refused, require
+from helpers import quietly, refused
+from releases import needs, require
 
 # From onnx.proto: each element type's name and bits, in the order of their numbers.
 ONNX = """
@@ -13,6 +14,8 @@ float8e5m2:8 float8e5m2fnuz:8 uint4:4 int4:4 float4e2m1:4 float8e8m0:8 uint2:2 i
 float6e3m2:6
 """
 ONNX_TYPES = [(n, e.split(":")[0], int(e.split(":")[1])) for n, e in enumerate(ONNX.split(), 1)]
+# No release makes an OrtValue of complex or 6-bit numbers.
+ALLOCATABLE = [row for row in ONNX_TYPES if row[2] not in (0, 6) and "complex" not in row[1]]
 NUMPY_NAMES = """
 bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128
 """.split()
@@ -192,15 +195,13 @@ def test_a_node_arg():
         compat.byte_size(arg)
 
 
-@pytest.mark.parametrize(("number", "name", "bits"), [row for row in ONNX_TYPES if row[2]])
+@pytest.mark.parametrize(("number", "name", "bits"), ALLOCATABLE)
 def test_an_ort_value_of_every_type(number, name, bits):
     ort, np = require("onnxruntime"), require("numpy")
-    make = need(ort, "OrtValue.ortvalue_from_shape_and_type")
+    needs("OrtValue", *([] if number < 14 else [f"OrtValues of {name}"]))
+    make = ort.OrtValue.ortvalue_from_shape_and_type
     numpy_name = {"float": "float32", "double": "float64"}.get(name, name)
-    try:
-        value = make([3, 3], np.dtype(numpy_name).type if numpy_name in NUMPY_NAMES else number)
-    except Exception:  # its errors share no narrower base
-        pytest.skip(f"this release lacks OrtValues of {name}")
+    value = make([3, 3], np.dtype(numpy_name).type if numpy_name in NUMPY_NAMES else number)
     assert (compat.element_bits(value), compat.numel(value)) == (bits, 9)
     for size in (compat.byte_size, compat.dense_bytes, compat.storage_bytes, compat.total_bytes):
         assert size(value) == -(-9 * bits // 8)

@@ -1,7 +1,10 @@
+import operator
+
 import pytest
 
 from compat import params_bytes
-from helpers import build, need, refused, require
+from helpers import build, refused, torch_values
+from releases import needs, require
 
 np = require("numpy")
 
@@ -16,7 +19,9 @@ def test_a_lookup_reads_rows(framework, rows):
         "torch": "from_numpy",
         "onnxruntime": "OrtValue.ortvalue_from_numpy",
     }
-    wrap = need(require(framework), path[framework])
+    if framework == "onnxruntime":
+        needs("OrtValue")
+    wrap = operator.attrgetter(path[framework])(require(framework))
     table = wrap(np.ones((rows, 16), np.float32))
     assert params_bytes(table) == rows * 64
     for indices in (INDICES, wrap(np.array(INDICES)), list(np.array(INDICES, np.uint8).ravel())):
@@ -40,8 +45,7 @@ def test_indices_that_are_not_integers(indices):
 
 
 def test_a_quantized_row_brings_its_scale_and_zero_point():
-    require("torch")
-    values = require("torch_values")
+    values = torch_values()
     assert params_bytes(values.make("qint8"), INDICES) == 60
     assert params_bytes(values.make("per-channel qint8"), INDICES) == 6 * (10 + 8 + 8)
     with refused(ValueError, "not stored as whole rows"):
@@ -53,7 +57,6 @@ def test_a_quantized_row_brings_its_scale_and_zero_point():
     [("COO", "whole rows"), ("wrapper", "whole rows"), ("nested", "no single shape")],
 )
 def test_tables_without_plain_rows(name, message):
-    require("torch")
-    table = require("torch_values").make(name)
+    table = torch_values().make(name)
     with refused(ValueError, message):
         params_bytes(table, [0])

@@ -2,24 +2,26 @@ import pytest
 
 import compat
 import onnx_models
-from helpers import need, refused, require, run_code
+from helpers import refused, run_code
+from releases import has, needs, require
 
 ort, np = require("onnxruntime"), require("numpy")
 
+pytestmark = pytest.mark.needs("OrtValue")
 SIZES = (compat.byte_size, compat.dense_bytes, compat.storage_bytes)
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
 def test_dense(shape):
     array = np.ones(shape, np.float32)
-    value = need(ort, "OrtValue").ortvalue_from_numpy(array)
+    value = ort.OrtValue.ortvalue_from_numpy(array)
     assert [size(value) for size in SIZES] == [len(array.tobytes())] * 3
     assert compat.byte_size(value._ortvalue) == len(array.tobytes())
 
 
 def test_a_value_over_part_of_an_array():
     array = np.ones((10, 10), np.float32)
-    value = need(ort, "OrtValue").ortvalue_from_numpy(array[:2])
+    value = ort.OrtValue.ortvalue_from_numpy(array[:2])
     assert [size(value) for size in SIZES] == [80, 80, 400]
     assert compat.bytes_breakdown([value, array[1:3]]) == {("cpu", "float32"): 120}
 
@@ -33,7 +35,8 @@ def test_a_value_over_part_of_an_array():
     ],
 )
 def test_sparse(constructor, indices, expected):
-    make = need(ort, f"SparseTensor.{constructor}")
+    needs("SparseTensor")
+    make = getattr(ort.SparseTensor, constructor)
     arrays = [np.ones(3, np.float32), *map(np.array, indices)]
     sparse = make(np.array([3, 3]), *arrays, ort.OrtDevice.make("cpu", 0))
     for value in (sparse, ort.OrtValue.ort_value_from_sparse_tensor(sparse)):
@@ -44,7 +47,7 @@ def test_sparse(constructor, indices, expected):
 
 
 def test_block_sparse_hides_its_indices():
-    need(ort, "SparseTensor")
+    needs("SparseTensor")
     native = ort.capi._pybind_state.SparseTensor
     arrays = np.ones((2, 2, 1), np.float32), np.zeros((2, 1), np.int32)
     device = ort.OrtDevice.make("cpu", 0)._get_c_device()
@@ -96,7 +99,6 @@ STRINGS = """output_of(session(model(
 
 
 def measure(make):
-    need(ort, "OrtValue")
     return run_code(MEASURE.format(make=make)).splitlines()
 
 
@@ -106,12 +108,12 @@ NOTHING = ["0", EMPTY, "0", "0", EMPTY, EMPTY, EMPTY]
 
 
 def test_an_empty_optional():
-    need(ort, "OrtValue.has_value")
+    needs("optionals")
     assert measure(EMPTY_OPTIONAL) == NOTHING
 
 
 def test_an_output_that_has_not_run():
-    can_tell = hasattr(need(ort, "OrtValue"), "has_value")
+    can_tell = has("optionals")
     assert measure(UNRUN) == (NOTHING if can_tell else [NO_TENSOR] * 7)
 
 

@@ -1,17 +1,18 @@
 import pytest
 
 import compat
-from helpers import build, need, quietly, refused, require, run_code, run_on_two_ranks
+from helpers import build, quietly, refused, run_code, run_on_two_ranks, torch_values
+from releases import has, needs, require
 
 torch = require("torch")
-values = require("torch_values")
+values = torch_values()
 
 SIZES = (compat.byte_size, compat.dense_bytes, compat.storage_bytes)
 
 
 @pytest.mark.parametrize("name", values.KINDS)
 def test_every_kind(name):
-    value, expected = values.make(name), values.KINDS[name][1]
+    value, expected = values.make(name), values.KINDS[name].sizes
     found = tuple(size(value) for size in SIZES)
     assert found == expected
     assert all(type(size) is int for size in found)
@@ -24,12 +25,14 @@ def test_measuring_runs_no_operator_that_computes(name):
     value = values.make(name)
     ran = []
 
-    class Recorder(require("torch.utils._python_dispatch").TorchDispatchMode):
+    needs("dispatch modes")
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
             ran.append(str(operator).split(".")[1])
             return operator(*args, **(kwargs or {}))
 
-    need(torch, "_C._push_on_torch_dispatch_stack")
     with Recorder():
         for size in (*SIZES, compat.total_bytes):
             size(value)
@@ -47,7 +50,7 @@ def test_an_uncoalesced_tensor_stays_so():
 
 def test_a_copy_on_write_tensor_is_not_copied():
     original = torch.ones(10, 10)
-    clone = need(torch, "_lazy_clone")(original)
+    clone = build("copy-on-write", lambda: torch._lazy_clone(original))
     assert [size(clone[:2]) for size in SIZES] == [80, 80, 400]
     assert compat.total_bytes([original, clone]) == 400
     assert torch._C._is_cow_tensor(clone)
@@ -65,7 +68,7 @@ def test_packed_rows_are_sent_without_their_padding():
 def test_mkldnn():
     value = build("mkldnn", lambda: torch.ones(10, 10).to_mkldnn())
     assert (compat.byte_size(value), compat.dense_bytes(value)) == (400, 400)
-    if compat.supports("torch.mkldnn_nbytes"):
+    if has("mkldnn sizes"):
         assert compat.storage_bytes(value) == compat.total_bytes([value, value.detach()]) == 400
     else:
         with refused(RuntimeError, "mkldnn tensor's memory needs torch 2.4"):
@@ -73,7 +76,7 @@ def test_mkldnn():
 
 
 def test_blocked_mkldnn_counts_its_padding():
-    nbytes = need(torch, "ops.mkldnn._nbytes")
+    nbytes = build("mkldnn sizes", lambda: torch.ops.mkldnn._nbytes)
     value = torch._C._nn.mkldnn_reorder_conv2d_weight(torch.ones(17, 17, 3, 3).to_mkldnn())
     assert nbytes(value) > compat.dense_bytes(value) == 17 * 17 * 9 * 4
     assert compat.byte_size(value) == compat.storage_bytes(value) == nbytes(value)
@@ -108,7 +111,7 @@ def test_a_wrapper_that_hides_its_contents():
 
 
 def test_a_dispatching_subclass_that_holds_its_own_data():
-    need(torch, "Tensor._make_wrapper_subclass")
+    needs("wrapper")
 
     class Logged(torch.Tensor):
         __torch_function__ = torch._C._disabled_torch_function_impl
@@ -137,7 +140,8 @@ def test_a_tensor_with_no_storage_to_show():
             compat.storage_bytes(row)
         return row
 
-    need(torch, "func.vmap")(measure)(torch.ones(2, 3))
+    needs("torch.func")
+    torch.func.vmap(measure)(torch.ones(2, 3))
 
 
 def test_what_if():
@@ -156,13 +160,14 @@ def test_what_if():
 
 
 @pytest.mark.parametrize(
-    ("script", "module"),
+    ("script", "needing"),
     [
-        ("dtensor_sizes.py", "torch.distributed._tensor"),
-        ("pending_collective.py", "torch.distributed._functional_collectives"),
-        ("sharded_tensor_sizes.py", "torch.distributed._shard.sharded_tensor"),
+        ("dtensor_sizes.py", "DTensor"),
+        ("pending_collective.py", "pending collectives"),
+        ("sharded_tensor_sizes.py", "ShardedTensor"),
     ],
 )
-def test_shards_on_two_ranks(script, module, tmp_path):
-    require(module)
+@pytest.mark.slow
+def test_shards_on_two_ranks(script, needing, tmp_path):
+    needs(needing)
     run_on_two_ranks(script, tmp_path)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import compat
 from compat import bytes_breakdown, total_bytes
-from helpers import build, need, quietly, refused, require
+from helpers import build, quietly, refused, torch_values
+from releases import needs, require
 
 np = require("numpy")
 
@@ -56,10 +57,9 @@ def test_an_optimizer_is_its_parameters_and_state(torch):
 
 
 def test_a_traced_module(torch):
+    needs("jit.trace")
     with quietly():
-        traced = need(torch, "jit.trace")(
-            torch.nn.Sequential(torch.nn.Linear(4, 10)), torch.ones(1, 4)
-        )
+        traced = torch.jit.trace(torch.nn.Sequential(torch.nn.Linear(4, 10)), torch.ones(1, 4))
     assert total_bytes(traced) == 200
 
 
@@ -72,21 +72,22 @@ def test_frameworks_share_memory(torch):
 def test_meta_tensors_are_tied_by_identity(torch):
     first, second = (build("meta", lambda: torch.empty(10, 10, device="meta")) for _ in range(2))
     assert bytes_breakdown([first, second, first, first[:2]]) == {("meta", "float32"): 800}
+    needs("meta modules")
     assert total_bytes(tie(tied_model(torch).to("meta"))) == 224
 
 
 def test_tied_meta_weights_through_a_state_dict(torch):
-    need(torch, "Tensor.untyped_storage")  # before it, a meta storage is out of reach
+    needs("untyped storages")  # before it, a meta storage is out of reach
     assert total_bytes(tie(tied_model(torch).to("meta")).state_dict()) == 224
 
 
 def test_fake_tensors_count_as_meta(torch):
-    values = require("torch_values")
+    values = torch_values()
     assert bytes_breakdown([values.make("fake"), values.make("fake")]) == {("meta", "float32"): 800}
 
 
 def test_no_more_than_a_storage_holds(torch):
-    values = require("torch_values")
+    values = torch_values()
     assert total_bytes(values.make("expanded")) == total_bytes(values.make("windows")) == 40
     flat = torch.ones(100)
     views = [flat[:60], flat[60:], flat[::2]]  # as FSDP keeps them
@@ -96,7 +97,7 @@ def test_no_more_than_a_storage_holds(torch):
 
 
 def test_parts_are_listed_by_their_own_dtypes(torch):
-    values = require("torch_values")
+    values = torch_values()
     assert bytes_breakdown(values.make("COO")) == {("cpu", "float32"): 12, ("cpu", "int64"): 48}
     assert total_bytes([torch.float32, torch.device("cpu"), torch.Size([3])]) == 0
 

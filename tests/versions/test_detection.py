@@ -5,7 +5,8 @@ import json
 import pytest
 
 import compat
-from helpers import dist_info, install, refused, require, run_code
+from helpers import dist_info, install, refused, run_code
+from releases import require
 
 LOOK = """
 import json, sys, warnings
@@ -219,6 +220,7 @@ def test_first_use_from_many_threads(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["torch", "onnxruntime"])
+@pytest.mark.slow
 def test_the_same_answer_before_and_after_import(name):
     release = str(require(name).__version__).split("+")[0]
     ask = f"""

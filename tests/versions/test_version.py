@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compat import parse_version
-from helpers import TESTS, refused, require
+from helpers import TESTS, refused
+from releases import require
 
 with (TESTS / "data" / "version-strings.tsv").open() as file:
     REAL = list(csv.DictReader(file, delimiter="\t"))

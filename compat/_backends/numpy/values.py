@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import mmap
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 
 from ..._core.buffers import Buffer, footprint, product
 from ..._core.dtypes import BY_NAME, STRING, DType
+from ..._core.loaded import is_tensor
 from ..._errors import CompatValueError
-from ..dispatch import find_adapter
 
-_KINDS = {"f": "float", "c": "complex"}
-_described: dict[Any, DType] = {}  # numpy builds a dtype's name anew each time, slowly
+if TYPE_CHECKING:
+    from ..._core.dtypes import Kind
+
+_KINDS: dict[str, Kind] = {"f": "float", "c": "complex"}
+_described: dict[np.dtype, DType] = {}  # numpy builds a dtype's name anew each time, slowly
 
 
-def describe(dtype: Any) -> DType:
+def describe(dtype: np.dtype) -> DType:
     if dtype.kind in "SUT" or dtype.hasobject:
         return STRING  # object arrays are how numpy and onnxruntime exchange strings
     if dtype not in _described:
@@ -29,48 +32,50 @@ def describe(dtype: Any) -> DType:
     return _described[dtype]
 
 
-def dtype_of(x: Any) -> DType:
+def dtype_of(x: np.ndarray) -> DType:
     return describe(x.dtype)
 
 
-def shape_of(x: Any) -> Sequence[int]:
+def shape_of(x: np.ndarray) -> Sequence[int]:
     return tuple(x.shape)
 
 
-def numel(x: Any) -> int:
+def numel(x: np.ndarray) -> int:
     return product(x.shape)
 
 
-def numbers(x: Any) -> list[Any]:
+def numbers(x: np.ndarray) -> list[complex]:
     if dtype_of(x).kind == "other":
         raise CompatValueError(f"an array of {x.dtype} holds no plain numbers")
     return list(np.ravel(x).tolist())
 
 
-def parts(x: Any) -> Sequence[Any]:
+def parts(x: np.ndarray) -> Sequence[np.ndarray]:
     if type(x) is np.ndarray:
         return [x]
     mask = getattr(x, "mask", None)  # a masked array keeps a second buffer
     return [np.asarray(x), mask] if isinstance(mask, np.ndarray) else [np.asarray(x)]
 
 
-def part_bytes(part: Any) -> int:
+def part_bytes(part: np.ndarray) -> int:
     return dtype_of(part).bytes_for(part.size)
 
 
-def locate(part: Any) -> Buffer:
-    label = "cpu", dtype_of(part).name
-    return Buffer(part, label, "cpu", *_footprint(part), allocation=_allocation(part))
+def locate(part: np.ndarray) -> Buffer:
+    buffer = _extent(part)
+    buffer.lies_in(_outermost(part))
+    return buffer
 
 
-def _footprint(array: Any) -> tuple[int, int, tuple[tuple[int, int], ...]]:
-    start = array.__array_interface__["data"][0]
+def _extent(array: np.ndarray) -> Buffer:
+    start, name = array.__array_interface__["data"][0], dtype_of(array).name
     if part_bytes(array) == 0:
-        return start, 0, ()
-    return footprint(start, array.itemsize, array.shape, array.strides)
+        return Buffer(array, "cpu", name, "cpu", start, 0)
+    where = footprint(start, array.itemsize, array.shape, array.strides)
+    return Buffer(array, "cpu", name, "cpu", *where)
 
 
-def _allocation(array: Any) -> tuple[int, int]:
+def _outermost(array: np.ndarray) -> Buffer:
     """Follow the chain of views to the outermost memory whose extent can be known."""
     owner = array
     while owner is not None:
@@ -78,9 +83,9 @@ def _allocation(array: Any) -> tuple[int, int]:
             array = owner
         elif isinstance(owner, (bytes, bytearray, mmap.mmap)):
             array = np.frombuffer(owner, np.uint8)
-        elif hasattr(owner, "storage_offset"):  # from tensor.numpy()
-            adapter = find_adapter(owner)
-            if adapter is not None:
-                return adapter.locate(owner).allocation
+        elif is_tensor(owner):  # from tensor.numpy()
+            from ..torch import values as tensors
+
+            return tensors.locate(owner)
         owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
-    return Buffer(array, ("cpu", ""), "cpu", *_footprint(array)).allocation
+    return _extent(array)

@@ -9,14 +9,17 @@ import ctypes
 from typing import Any, Sequence
 
 import numpy as np
+import onnxruntime
 
 from ..._core.buffers import Buffer, product
 from ..._core.dtypes import BY_NAME, STRING, DType, from_name
 from ..._errors import CompatValueError
-from ..._feeds.casting import from_bfloat16_bits
+from ..._features.selection import is_present
 from ..numpy import values as arrays
-from .variants import picked
+from .variants import adapters
 
+_HAS_OPTIONAL = is_present("onnxruntime.optional")
+_HAS_SPARSE = is_present("onnxruntime.sparse_tensor")
 # For each sparse format: the method that gives its index view, and that view's buffers.
 # Block-sparse tensors are left out: onnxruntime raises when it is asked for their indices.
 _SPARSE_INDICES = {
@@ -25,46 +28,46 @@ _SPARSE_INDICES = {
 }
 
 
-def is_empty(x: Any) -> bool:
+def is_empty(x: onnxruntime.OrtValue) -> bool:
     """Whether this is an empty optional, or an output that has not run."""
-    return hasattr(x, "has_value") and not x.has_value()
+    return _HAS_OPTIONAL and not _is_sparse(x) and not x.has_value()
 
 
-def _is_sparse(x: Any) -> bool:
-    return hasattr(x, "dense_shape")
+def _is_sparse(x: onnxruntime.OrtValue) -> bool:
+    return hasattr(x, "dense_shape")  # either class of SparseTensor, as against an OrtValue
 
 
-def _contents(x: Any) -> Any:
+def _contents(x: onnxruntime.OrtValue) -> Any:
     """A dense OrtValue or a sparse tensor, which is safe to ask about."""
     if is_empty(x):
         raise CompatValueError("the OrtValue is an empty optional or an output that has not run")
     if _is_sparse(x) or x.is_tensor():
         return x
-    if hasattr(x, "is_sparse_tensor") and x.is_sparse_tensor():
+    if _HAS_SPARSE and x.is_sparse_tensor():
         return x.as_sparse_tensor()
     raise CompatValueError(
         "the OrtValue is a sequence, a map or an output that has not run, and not a tensor"
     )
 
 
-def dtype_of(x: Any) -> DType:
+def dtype_of(x: onnxruntime.OrtValue) -> DType:
     return from_name(_contents(x).data_type())
 
 
-def shape_of(x: Any) -> Sequence[int]:
+def shape_of(x: onnxruntime.OrtValue) -> Sequence[int]:
     x = _contents(x)
     return tuple(x.dense_shape() if _is_sparse(x) else x.shape())
 
 
-def numel(x: Any) -> int:
+def numel(x: onnxruntime.OrtValue) -> int:
     return product(shape_of(x))
 
 
-def numbers(x: Any) -> list[Any]:
+def numbers(x: onnxruntime.OrtValue) -> list[complex]:
     return arrays.numbers(to_array(x))
 
 
-def to_array(x: Any) -> Any:
+def to_array(x: onnxruntime.OrtValue) -> np.ndarray:
     """A dense value's elements on the host, with bfloat16 widened to float32."""
     dtype = dtype_of(x)
     if not _is_sparse(_contents(x)):
@@ -72,11 +75,12 @@ def to_array(x: Any) -> Any:
             return x.numpy()
         if dtype.name == "bfloat16" and x.device_name().lower() == "cpu":
             data = ctypes.string_at(x.data_ptr(), part_bytes(x))
-            return from_bfloat16_bits(np.frombuffer(data, np.uint16)).reshape(x.shape())
+            upper_halves = np.frombuffer(data, np.uint16).astype(np.uint32) << 16
+            return upper_halves.view(np.float32).reshape(x.shape())
     raise CompatValueError(f"cannot read the elements of a {_contents(x).data_type()} OrtValue")
 
 
-def parts(x: Any) -> Sequence[Any]:
+def parts(x: onnxruntime.OrtValue) -> Sequence[Any]:
     if is_empty(x):
         return []
     x = _contents(x)
@@ -93,18 +97,17 @@ def parts(x: Any) -> Sequence[Any]:
     return [x.values(), *(getattr(view, method)() for method in index_methods)]
 
 
-def part_bytes(part: Any) -> int:
-    size: int = arrays.part_bytes(part) if isinstance(part, np.ndarray) else picked.byte_size(part)
-    return size
+def part_bytes(part: onnxruntime.OrtValue | np.ndarray) -> int:
+    return arrays.part_bytes(part) if isinstance(part, np.ndarray) else adapters.byte_size(part)
 
 
-def locate(part: Any) -> Buffer:
+def locate(part: onnxruntime.OrtValue | np.ndarray) -> Buffer:
     if isinstance(part, np.ndarray):
         return arrays.locate(part)
     device, type_string, size = part.device_name().lower(), part.data_type(), part_bytes(part)
     name = BY_NAME[type_string].name if type_string in BY_NAME else type_string
-    buffer = Buffer(part, (device, name), device, part.data_ptr() if size else 0, size)
+    buffer = Buffer(part, device, name, device, part.data_ptr() if size else 0, size)
     source = getattr(part, "_numpy_obj", None)
     if isinstance(source, np.ndarray) and source.ctypes.data == buffer.start:
-        buffer.allocation = arrays.locate(source).allocation  # it borrows that array's memory
+        buffer.lies_in(arrays.locate(source))  # it borrows that array's memory
     return buffer

@@ -1,44 +1,70 @@
-"""One function for each onnxruntime adapter in the table of changes."""
+"""onnxruntime's adapters, and their binding to the rows of the table of changes."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import onnxruntime
+from numpy import ndarray
 
 from ..._core.buffers import product
 from ..._core.dtypes import DType, from_name
-from ..._features.selection import bind, too_old
+from ..._features.selection import bind_now_and_on_override, pick, too_old
 
 
-def tensor_size_in_bytes(value: Any) -> Any:
-    """For releases that tell a tensor's size, even if its type is newer than our table."""
-    return value.tensor_size_in_bytes()
+def _ask_size(value: onnxruntime.OrtValue) -> int:
+    """From 1.23, which tells a tensor's size even if its type is newer than our table."""
+    return int(value.tensor_size_in_bytes())
 
 
-def size_from_shape(value: Any) -> Any:
-    """For releases that kept the size internal."""
+def _compute_size(value: onnxruntime.OrtValue) -> int:
+    """Up to 1.22, which keeps the size internal."""
     return from_name(value.data_type()).bytes_for(product(value.shape()))
 
 
-def onnx_element_types(bits: Any, dtype: DType, name: str) -> Any:
-    """For releases that can read an array of bit patterns as a type that numpy lacks."""
+def _wrap_bit_patterns(bits: ndarray, dtype: DType, name: str) -> onnxruntime.OrtValue:
+    """From 1.20, which can read an array of bit patterns as a type that numpy lacks."""
     return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, dtype.onnx_number)
 
 
-def numpy_types_only(bits: Any, dtype: DType, name: str) -> Any:
-    """For releases that cannot."""
+def _refuse_bit_patterns(bits: ndarray, dtype: DType, name: str) -> onnxruntime.OrtValue:
+    """Up to 1.19."""
     raise too_old("onnxruntime.onnx_element_types", f"feeding the {dtype.name} input {name!r}")
 
 
-def overridable_initializers(session: Any) -> list[Any]:
-    """For releases that list these apart from `get_inputs()`."""
+def _list_initializers(session: onnxruntime.InferenceSession) -> list[Any]:
+    """From 1.0, which lists these apart from `get_inputs()`."""
     return list(session.get_overridable_initializers())
 
 
-def no_initializers(session: Any) -> list[Any]:
-    """For releases that do not list them."""
+def _list_no_initializers(session: onnxruntime.InferenceSession) -> list[Any]:
+    """For 0.5."""
     return []
 
 
-picked = bind("onnxruntime", globals())
+class _Adapters:
+    """One attribute for each capability. The functions' signatures give it its type."""
+
+    def bind(self) -> None:
+        self.byte_size = pick(
+            {
+                "onnxruntime.tensor_size_in_bytes": _ask_size,
+                "onnxruntime.size_from_shape": _compute_size,
+            }
+        )
+        self.raw_feed = pick(
+            {
+                "onnxruntime.onnx_element_types": _wrap_bit_patterns,
+                "onnxruntime.numpy_types_only": _refuse_bit_patterns,
+            }
+        )
+        self.initializers = pick(
+            {
+                "onnxruntime.overridable_initializers": _list_initializers,
+                "onnxruntime.no_initializers": _list_no_initializers,
+            }
+        )
+
+
+adapters = _Adapters()
+bind_now_and_on_override(adapters.bind)

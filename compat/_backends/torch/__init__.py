@@ -1,5 +1,5 @@
-"""torch. Tensors are typed `Any` here, since no one set of stubs describes every release."""
+"""torch. Features import it from here, so that a missing one is a CompatError."""
 
-from ..._features.selection import load as _load
+from ..._features.selection import load
 
-_load("torch")  # so that a missing torch is a CompatError
+torch = load("torch")

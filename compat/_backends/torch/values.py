@@ -5,24 +5,29 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 import torch
+from torch import Tensor
 from torch.nn import parameter
 
-from ..._core.buffers import Buffer, footprint, product, span_end
+from ..._core.buffers import Buffer, footprint, product
 from ..._core.dtypes import BY_NAME, DType
+from ..._core.loaded import is_instance, is_sharded_tensor
 from ..._errors import CompatTypeError, CompatValueError, type_name
 from ..._features.selection import is_present, too_old
-from ..dispatch import is_a, is_sharded_tensor, shortcut
-from .variants import picked
+from .variants import adapters
 
-_PLAIN_TYPES = (torch.nn.Parameter, torch.Tensor)
+PLAIN_TYPES = (torch.nn.Parameter, Tensor)
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
-# Checked once, because torch.compile can't trace `getattr` with a default on a tensor.
-_HAS_NESTED = hasattr(torch.Tensor, "is_nested")
-_HAS_QUANTIZED = hasattr(torch.Tensor, "is_quantized")
-_HAS_PER_CHANNEL = hasattr(torch.Tensor, "q_per_channel_scales")
-# The mixin where there is one, as torch calls any wrapped parameter an UninitializedParameter.
-_LAZY: Any = getattr(parameter, "UninitializedParameter", ())
-_LAZY = getattr(parameter, "UninitializedTensorMixin", _LAZY)
+# What a tensor may be depends on the real release, so these ignore `override_version`.
+_HAS_ITEMSIZE = is_present("torch.itemsize")
+_HAS_NESTED = is_present("torch.nested")
+_HAS_QUANTIZED = is_present("torch.quantized")
+_HAS_PER_CHANNEL = is_present("torch.per_channel")
+HAS_LAZY_CONJUGATE = is_present("torch.lazy_conjugate")
+_LAZY_TYPES: tuple[type, ...] = ()
+if is_present("torch.lazy_buffers"):  # torch calls any wrapped parameter an UninitializedParameter
+    _LAZY_TYPES = (parameter.UninitializedTensorMixin,)
+elif is_present("torch.lazy_parameters"):
+    _LAZY_TYPES = (parameter.UninitializedParameter,)
 _MKLDNN = "torch._mkldnn"
 # The methods that give each sparse layout's buffers as they are, never coalesced. Values come last.
 SPARSE_PARTS = {
@@ -35,33 +40,29 @@ SPARSE_PARTS = {
 # Each dtype's name and bits. Not for what torch.compile traces, which cannot read it.
 _elements: dict[Any, tuple[str, int]] = {}
 
-if is_present("torch.itemsize"):
-    shortcut.strided = _STRIDED
-    shortcut.parameter, shortcut.tensor = _PLAIN_TYPES
 
-
-def describe(dtype: Any) -> DType:
+def describe(dtype: torch.dtype) -> DType:
     name = str(dtype)
     if name in BY_NAME:
         return BY_NAME[name]
-    if not hasattr(dtype, "itemsize"):
+    if not _HAS_ITEMSIZE:
         raise CompatValueError(f"{name} is unknown, and this torch cannot tell its size")
     return DType(name, "other", 8 * dtype.itemsize)
 
 
-def dtype_of(x: Any) -> DType:
+def dtype_of(x: Tensor) -> DType:
     # A ShardedTensor warns of its deprecation when it is asked as a tensor.
     return describe(x.metadata().tensor_properties.dtype if is_sharded_tensor(x) else x.dtype)
 
 
-def shape_of(x: Any) -> Sequence[int]:
+def shape_of(x: Tensor) -> Sequence[int]:
     _refuse_lazy(x)
     if is_nested(x):
         raise CompatValueError("a nested tensor has no single shape")
     return tuple(x.metadata().size if is_sharded_tensor(x) else x.size())
 
 
-def numel(x: Any) -> int:
+def numel(x: Tensor) -> int:
     _refuse_lazy(x)
     if not is_nested(x):
         return product(shape_of(x))
@@ -73,12 +74,12 @@ def numel(x: Any) -> int:
     return count
 
 
-def numbers(x: Any) -> list[Any]:
+def numbers(x: Tensor) -> list[complex]:
     x = readable(x)
     return [x.item()] if x.numel() == 1 else list(x.reshape(-1).tolist())
 
 
-def readable(x: Any) -> Any:
+def readable(x: Tensor) -> Tensor:
     """The tensor as one whose elements can be read here, with no collective and no crash."""
     if is_dtensor(x) and all(placement.is_replicate() for placement in x.placements):
         x = x._local_tensor
@@ -92,29 +93,24 @@ def readable(x: Any) -> Any:
             "make it a plain dense tensor first"
         )
     buffer = locate(x)
-    is_freed = (
-        buffer.run and span_end(buffer.start, buffer.run, buffer.steps) > buffer.allocation[1]
-    )
-    if is_freed or buffer.label[0] == "meta":
+    if (buffer.run and buffer.end > buffer.allocation_end) or buffer.device == "meta":
         raise CompatValueError("the tensor has no data: it is meta, fake, or its storage is freed")
     return x.detach()
 
 
-def is_dtensor(x: Any) -> bool:
-    # Its class has moved between modules, and importing any of them is slow.
+def is_dtensor(x: Tensor) -> bool:
+    # Not a row of the table: its class moved in 2.5, and importing it from either place is slow.
     return (
-        x.__class__ not in _PLAIN_TYPES
-        and hasattr(x, "device_mesh")
-        and hasattr(x, "_local_tensor")
+        x.__class__ not in PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
     )
 
 
-def is_nested(x: Any) -> bool:
+def is_nested(x: Tensor) -> bool:
     return _HAS_NESTED and not is_sharded_tensor(x) and x.is_nested
 
 
-def parts(x: Any) -> Sequence[Any]:
-    if x.__class__ not in _PLAIN_TYPES:
+def parts(x: Tensor) -> Sequence[Tensor]:
+    if x.__class__ not in PLAIN_TYPES:
         inner = _wrapped_tensors(x)
         if inner is not None:
             return [part for tensor in inner for part in parts(tensor)]
@@ -131,30 +127,29 @@ def parts(x: Any) -> Sequence[Any]:
     return [x]
 
 
-def part_bytes(part: Any) -> int:
+def part_bytes(part: Tensor) -> int:
     if _is_quantized(part):
         return dtype_of(part).bytes_for(product(part.size()))
-    opaque = None if part.layout == _STRIDED else picked.mkldnn_buffer(part)
-    size: int = opaque[1] if opaque else product(part.size()) * picked.element_size(part)
+    opaque = None if part.layout == _STRIDED else adapters.mkldnn_buffer(part)
+    size: int = opaque.size if opaque else product(part.size()) * adapters.element_size(part)
     return size
 
 
-def locate(part: Any) -> Buffer:
+def locate(part: Tensor) -> Buffer:
     try:
         name, bits = _elements[part.dtype]
     except KeyError:
         dtype = describe(part.dtype)
         name, bits = _elements[part.dtype] = dtype.name, dtype.bits()
     try:
-        device, address, capacity, storage = picked.storage(part)
+        storage = adapters.storage(part)
     except RuntimeError as error:
         if str(part.layout) == _MKLDNN:
             return _locate_mkldnn(part, name)
         raise CompatValueError(
             f"torch does not show the storage of this {type_name(part)} ({part.dtype}): {error}"
         ) from error
-    offset = part.storage_offset()
-    start = address + offset * bits // 8 if offset else address
+    start = storage.address + part.storage_offset() * bits // 8
     run = (part.numel() * bits + 7) // 8
     steps: tuple[tuple[int, int], ...] = ()
     # A count of 0 may be a huge one that has wrapped around.
@@ -162,32 +157,34 @@ def locate(part: Any) -> Buffer:
         strides = [stride * bits // 8 for stride in part.stride()]
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
     # Storages with no memory all sit at address 0, so only identity can tie them.
-    space = device if address else (device, storage._cdata)
-    return Buffer(part, (device, name), space, start, run, steps, (address, address + capacity))
+    space = storage.device if storage.address else (storage.device, storage.handle._cdata)
+    buffer = Buffer(part, storage.device, name, space, start, run, steps)
+    buffer.allocation_start, buffer.allocation_end = storage.address, storage.address + storage.size
+    return buffer
 
 
-def _locate_mkldnn(part: Any, dtype_name: str) -> Buffer:
-    opaque = picked.mkldnn_buffer(part)
+def _locate_mkldnn(part: Tensor, dtype_name: str) -> Buffer:
+    opaque = adapters.mkldnn_buffer(part)
     if opaque is None:
         raise too_old("torch.mkldnn_nbytes", "finding an mkldnn tensor's memory")
-    return Buffer(part, ("cpu", dtype_name), "cpu", *opaque)
+    return Buffer(part, "cpu", dtype_name, "cpu", opaque.address, opaque.size)
 
 
-def _is_quantized(x: Any) -> bool:
+def _is_quantized(x: Tensor) -> bool:
     return _HAS_QUANTIZED and x.is_quantized
 
 
-def _is_pending(x: Any) -> bool:
+def _is_pending(x: Tensor) -> bool:
     """Whether this is the result of a collective that may still be running."""
-    return is_a(x, "torch.distributed._functional_collectives", "AsyncCollectiveTensor")
+    return is_instance(x, "torch.distributed._functional_collectives", "AsyncCollectiveTensor")
 
 
-def _refuse_lazy(x: Any) -> None:
-    if isinstance(x, _LAZY):
+def _refuse_lazy(x: Tensor) -> None:
+    if isinstance(x, _LAZY_TYPES):
         raise CompatValueError("a lazy parameter has no size yet: run its module once first")
 
 
-def _wrapped_tensors(x: Any) -> list[Any] | None:
+def _wrapped_tensors(x: Tensor) -> list[Tensor] | None:
     """The tensors that a subclass stands for, or None if it holds its own data."""
     _refuse_lazy(x)
     if is_sharded_tensor(x):
@@ -196,7 +193,7 @@ def _wrapped_tensors(x: Any) -> list[Any] | None:
         return [x._local_tensor]
     if _is_pending(x):
         return [x.elem]
-    if is_a(x, "torch.masked", "MaskedTensor"):
+    if is_instance(x, "torch.masked", "MaskedTensor"):
         return [x._masked_data, x._masked_mask]
     if hasattr(x, "__tensor_flatten__"):
         inner = [getattr(x, name) for name in x.__tensor_flatten__()[0]]
@@ -209,13 +206,14 @@ def _wrapped_tensors(x: Any) -> list[Any] | None:
     return None
 
 
-def _hides_its_data(x: Any) -> bool:
+def _hides_its_data(x: Tensor) -> bool:
+    # Asks the class whether it overrides this, which no row of the table can tell.
     default = getattr(torch.Tensor, "__torch_dispatch__", None)
     if getattr(type(x), "__torch_dispatch__", None) == default:
         return False
-    if is_a(x, "torch._subclasses.fake_tensor", "FakeTensor"):
+    if is_instance(x, "torch._subclasses.fake_tensor", "FakeTensor"):
         return False
     try:
-        return not picked.storage(x)[1]  # a wrapper's storage has the outer size, but no memory
+        return adapters.storage(x).address == 0  # a wrapper owns no memory
     except RuntimeError:
         return True

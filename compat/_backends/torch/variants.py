@@ -1,83 +1,135 @@
-"""One function for each torch adapter in the table of changes."""
+"""torch's adapters, and their binding to the rows of the table of changes."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import _C
+from torch import _C, Tensor
 
-from ..._features.selection import bind
+from ..._core.loaded import shortcut
+from ..._features.selection import bind_now_and_on_override, pick
 
-_device_names: dict[Any, str] = {}  # str() of a device is slow
+_device_names: dict[torch.device, str] = {}  # str() of a device is slow
 
 
-def itemsize(tensor: Any) -> Any:
-    """For the release that added `itemsize`, whose torch.compile can't trace `element_size()`."""
+class Storage:
+    """The allocation behind a dense tensor. `address` is 0 if it has no memory."""
+
+    __slots__ = ("address", "device", "handle", "size")
+
+    def __init__(self, device: str, address: int, size: int, handle: Any) -> None:
+        self.device = device
+        self.address = address
+        self.size = size  # in bytes
+        self.handle = handle  # torch's own object, whose `_cdata` identifies it
+
+
+class OpaqueBuffer(NamedTuple):
+    address: int
+    size: int
+
+
+def _read_itemsize(tensor: Tensor) -> Any:
+    """From 2.1, whose torch.compile can't trace `element_size()`."""
     return tensor.itemsize
 
 
-def element_size_method(tensor: Any) -> Any:
-    """For releases before `itemsize`."""
+def _call_element_size(tensor: Tensor) -> Any:
+    """Up to 2.0."""
     return tensor.element_size()
 
 
-def data_address(tensor: Any) -> tuple[str, int, int, Any]:
-    """For releases where `data_ptr()` may copy. Gives (device, address, bytes, the storage)."""
+def _storage_left_uncopied(tensor: Tensor) -> Storage:
+    """From 2.3, where `data_ptr()` copies a copy-on-write storage."""
     storage = tensor.untyped_storage()
     place = storage.device  # a FakeTensor claims a real device, but its storage does not
     device = _device_names.get(place) or _device_names.setdefault(place, str(place))
     address = 0 if device == "meta" else _C._data_address(tensor)
-    return device, address, storage.nbytes(), storage
+    return Storage(device, address, storage.nbytes(), storage)
 
 
-def untyped_storage(tensor: Any) -> tuple[str, int, int, Any]:
-    """For releases where `storage()` warns."""
+def _storage_of_bytes(tensor: Tensor) -> Storage:
+    """For 2.0 to 2.2, where `storage()` warns."""
     storage = tensor.untyped_storage()
     device = str(storage.device)
-    return device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage
+    return Storage(device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage)
 
 
-def typed_storage(tensor: Any) -> tuple[str, int, int, Any]:
-    """For releases where a storage counts elements, and a meta tensor has none to show."""
-    device = "meta" if hasattr(tensor, "fake_device") else str(tensor.device)
+def _storage_of_elements(tensor: Tensor) -> Storage:
+    """Up to 1.13, where a storage counts elements, and a meta tensor has none to show."""
+    is_fake = hasattr(tensor, "fake_device")  # a fact about this tensor, and not about the release
+    device = "meta" if is_fake else str(tensor.device)
     if device == "meta":
         root = tensor if tensor._base is None else tensor._base
-        return device, 0, root.numel() * root.element_size(), root
+        return Storage(device, 0, root.numel() * root.element_size(), root)
     is_untypable = str(tensor.dtype) == "torch.complex32"  # it has no storage class of its own
     storage = (torch.view_as_real(tensor) if is_untypable else tensor).storage()
-    return device, storage.data_ptr(), storage.size() * storage.element_size(), storage
+    return Storage(device, storage.data_ptr(), storage.size() * storage.element_size(), storage)
 
 
-def mkldnn_nbytes(tensor: Any) -> tuple[int, int] | None:
-    """For releases that show an mkldnn tensor's (address, bytes), block padding included."""
-    return torch.ops.mkldnn.data_ptr(tensor), torch.ops.mkldnn._nbytes(tensor)
+def _shown_mkldnn_buffer(tensor: Tensor) -> OpaqueBuffer | None:
+    """From 2.4. The size includes block padding."""
+    return OpaqueBuffer(torch.ops.mkldnn.data_ptr(tensor), torch.ops.mkldnn._nbytes(tensor))
 
 
-def mkldnn_hidden(tensor: Any) -> tuple[int, int] | None:
-    """For releases that show neither."""
+def _hidden_mkldnn_buffer(tensor: Tensor) -> OpaqueBuffer | None:
+    """Up to 2.3."""
     return None
 
 
-def vector_norm(rows: Any) -> Any:
-    """For releases that deprecate `norm`. Gives the 2-norms along the last dimension."""
+def _call_vector_norm(rows: Tensor) -> Tensor:
+    """From 1.9, which deprecates `norm`. Gives the 2-norms along the last dimension."""
     return torch.linalg.vector_norm(rows, 2, -1)
 
 
-def norm_method(rows: Any) -> Any:
-    """For releases before `linalg.vector_norm`."""
+def _call_norm(rows: Tensor) -> Tensor:
+    """Up to 1.8."""
     return rows.norm(2, rows.dim() - 1)
 
 
-def foreach_mul(tensors: list[Any], factor: Any) -> None:
-    """For releases whose fused multiply takes a tensor, and so needs no host sync."""
+def _multiply_together(tensors: list[Tensor], factor: Tensor) -> None:
+    """From 2.1, whose fused multiply takes a tensor, and so needs no host sync."""
     torch._foreach_mul_(tensors, factor)
 
 
-def mul_each(tensors: list[Any], factor: Any) -> None:
-    """For releases before that."""
+def _multiply_each(tensors: list[Tensor], factor: Tensor) -> None:
+    """Up to 2.0."""
     for tensor in tensors:
         tensor.mul_(factor)
 
 
-picked = bind("torch", globals())
+class _Adapters:
+    """One attribute for each capability. The functions' signatures give it its type."""
+
+    def bind(self) -> None:
+        self.element_size = pick(
+            {"torch.itemsize": _read_itemsize, "torch.element_size_method": _call_element_size}
+        )
+        self.storage = pick(
+            {
+                "torch.data_address": _storage_left_uncopied,
+                "torch.untyped_storage": _storage_of_bytes,
+                "torch.typed_storage": _storage_of_elements,
+            }
+        )
+        self.mkldnn_buffer = pick(
+            {
+                "torch.mkldnn_nbytes": _shown_mkldnn_buffer,
+                "torch.mkldnn_hidden": _hidden_mkldnn_buffer,
+            }
+        )
+        self.row_norms = pick(
+            {"torch.vector_norm": _call_vector_norm, "torch.norm_method": _call_norm}
+        )
+        self.multiply = pick(
+            {"torch.foreach_mul": _multiply_together, "torch.mul_each": _multiply_each}
+        )
+        if self.element_size is _read_itemsize:  # which is what the shortcut inlines
+            shortcut.open(Tensor, torch.nn.Parameter, torch.strided)
+        else:
+            shortcut.close()
+
+
+adapters = _Adapters()
+bind_now_and_on_override(adapters.bind)

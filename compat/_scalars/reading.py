@@ -1,0 +1,48 @@
+"""Reading one number from whatever holds it, with no loss."""
+
+from __future__ import annotations
+
+from .._backends.dispatch import find_backend
+from .._core.dtypes import BY_NAME
+from .._core.loaded import is_instance
+from .._core.rounding import as_real, round_to
+from .._errors import CompatTypeError, CompatValueError, quote, type_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def exact_number(value: Any, what: str = "the value") -> Any:
+    """An int, a float, a complex, or something finer that has `as_integer_ratio`."""
+    backend = None if type(value) in (int, float) else find_backend(value)
+    if backend is not None:
+        count = backend.numel(value)
+        if count != 1:
+            raise CompatValueError(f"{what} must be one number, but it has {count} elements")
+        value = backend.numbers(value)[0]
+    if (
+        isinstance(value, (int, complex))
+        or hasattr(value, "as_integer_ratio")
+        or is_instance(value, "fractions", "Fraction")
+    ):
+        return value
+    raise CompatTypeError(f"{what} must be a number, not {type_name(value)} {quote(value)}")
+
+
+def to_double(value: object, what: str) -> float:
+    number = exact_number(value, what)
+    if isinstance(number, float):
+        return float(number)
+    return round_to(as_real(number, what), BY_NAME["float64"], saturate=False).real
+
+
+def read_norm_type(norm_type: object) -> float:
+    if not isinstance(norm_type, str):
+        return to_double(norm_type, "norm_type")
+    try:
+        return float(norm_type)
+    except ValueError:
+        raise CompatValueError(
+            f"norm_type must be a number or 'inf', not {quote(norm_type)}"
+        ) from None

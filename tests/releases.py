@@ -1,0 +1,99 @@
+"""The release in which each thing that a test needs starts.
+
+This is the only reason for which a test may skip on an installed framework: from the release named
+here, any error is a failure. It is kept apart from the package's own table, which it checks.
+"""
+
+import importlib
+import importlib.util
+import re
+import warnings
+
+import pytest
+
+TORCH = {
+    "1.0": ["float16", "float32", "float64", "jit.trace", "counts that wrap"],
+    "1.1": ["bool", "mkldnn", "sparse float16"],
+    "1.2": ["bfloat16"],
+    "1.3": ["qint8", "qint32", "per-channel qint8"],
+    "1.6": ["complex64", "complex128", "lazy negation"],
+    "1.8": ["quint4x2", "lazy modules"],
+    "1.9": ["meta", "meta modules"],
+    "1.10": ["CSR"],
+    "1.11": ["quint2x4", "wrapper"],
+    "1.12": ["CSC", "nested", "ShardedTensor"],
+    "1.13": ["BSR", "BSC", "fake", "masked", "dispatch modes"],
+    "2.0": ["untyped storages", "DTensor", "torch.func", "torch.compile", "meta kernels"],
+    "2.1": ["traced sizes", "float8_e4m3fn", "float8_e5m2", "pending collectives"],
+    "2.2": ["jagged", "jagged views", "float8_e4m3fnuz", "float8_e5m2fnuz"],
+    "2.3": ["copy-on-write"],
+    "2.4": ["mkldnn sizes"],
+    "2.13": ["a right lp_pool"],
+    "2.16": ["float8_e5m3fnu"],
+}
+
+
+def ort_values(types):
+    return [f"OrtValues of {name}" for name in types.split()]
+
+
+FLOAT8S = "float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz"
+ONNXRUNTIME = {
+    "1.0": ["overridable initializers", "sequences"],
+    "1.6": ["OrtValue", "opset 13"],
+    "1.9": ["SparseTensor"],
+    "1.10": ["optionals"],
+    "1.15": ["opset 19"],
+    "1.20": ["ONNX element types", *ort_values("bfloat16 uint4 int4"), *ort_values(FLOAT8S)],
+    "1.24": ort_values("float4e2m1 uint2 int2"),
+    "1.27": ort_values("float8e8m0"),
+}
+# What later went away, and the first release without it.
+REMOVED = {"jit.trace": ("torch", "2.16"), "counts that wrap": ("torch", "1.12")}
+# Releases in which the framework itself fails on a case, with no call of ours involved.
+FAULTS = {}
+
+_STARTS = {
+    what: (framework, release)
+    for framework, table in (("torch", TORCH), ("onnxruntime", ONNXRUNTIME))
+    for release, names in table.items()
+    for what in names
+}
+_OPTIONAL_MODULES = ("torch", "onnxruntime", "numpy", "ml_dtypes", "mypy")
+
+
+def require(name):
+    """Import a module that only some environments have. test_environment.py checks which do."""
+    assert name in _OPTIONAL_MODULES, f"{name} is not an optional module"
+    if importlib.util.find_spec(name) is None:
+        pytest.skip(f"{name} is not in this environment", allow_module_level=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return importlib.import_module(name)
+
+
+def minor(text):
+    return tuple(map(int, re.match(r"(\d+)\.(\d+)", text).groups()))
+
+
+def is_from(framework, release):
+    return minor(require(framework).__version__) >= minor(release)
+
+
+def has(what):
+    return is_from(*_STARTS[what]) and not (what in REMOVED and is_from(*REMOVED[what]))
+
+
+def needs(*names):
+    """Skip on a release that lacks one of these. A name that is not declared above is an error."""
+    for what in names:
+        framework, _ = _STARTS[what]
+        if not has(what):
+            pytest.skip(f"{framework} {require(framework).__version__} lacks {what}")
+
+
+def avoids(case):
+    """Skip on a release that has this fault of its own."""
+    framework, releases, reason = FAULTS[case]
+    if minor(require(framework).__version__) in map(minor, releases):
+        pytest.skip(f"{framework} {require(framework).__version__} {reason}")
