@@ -5,8 +5,10 @@ from ._clipping.api import (
     clip_grad_norm_,
     clip_grad_value_,
     clip_grads_with_norm_,
+    clip_tensors_,
     get_total_norm,
 )
+from ._clipping.shards import Shards
 from ._errors import CompatError
 from ._features.selection import supports
 from ._feeds.api import bind_feeds, coerce_feeds
@@ -25,6 +27,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CompatError",
     "Installation",
+    "Shards",
     "Version",
     "as_double",
     "at_least",
@@ -35,6 +38,7 @@ __all__ = [
     "clip_grad_norm_",
     "clip_grad_value_",
     "clip_grads_with_norm_",
+    "clip_tensors_",
     "coerce_feeds",
     "convert_dtype",
     "dense_bytes",

@@ -8,6 +8,7 @@ import tempfile
 import textwrap
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -88,38 +89,41 @@ def run_code(code, *paths):
         return run(python_command(script), env=environment(*paths)).stdout
 
 
-def run_on_two_ranks(script, folder):
-    """Run one of tests/scripts as two gloo ranks, which meet in a file and talk over loopback."""
+def run_on_ranks(count, script, folder, *arguments):
+    """Run one of tests/scripts as gloo ranks, which meet in a file and talk over loopback."""
     env = environment(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
-    logs = [folder / f"rank{rank}.log" for rank in range(2)]
+    logs = [folder / f"rank{rank}.log" for rank in range(count)]
     ranks = []
     try:
         for rank, log in enumerate(logs):
-            command = python_command(TESTS / "scripts" / script, rank, folder / "meeting")
+            command = python_command(TESTS / "scripts" / script, rank, count, folder / "meeting")
             with log.open("w") as output:
-                ranks.append(subprocess.Popen(command, env=env, stdout=output, stderr=output))
-        codes = [process.wait(timeout=180) for process in ranks]
+                ranks.append(
+                    subprocess.Popen([*command, *arguments], env=env, stdout=output, stderr=output)
+                )
+        codes = [process.wait(timeout=400) for process in ranks]
     finally:
         for process in ranks:
             process.kill()
             process.wait()
-    assert codes == [0, 0], "\n".join(log.read_text() for log in logs)
+    assert codes == [0] * count, "\n".join(log.read_text() for log in logs)
 
 
-def join_two_ranks():
-    """Called by a script that `run_on_two_ranks` started. Gives its rank."""
+def join_ranks():
+    """Called by a script that `run_on_ranks` started. Gives its rank."""
     import datetime
 
     import torch.distributed as dist
 
-    rank, timeout = int(sys.argv[1]), datetime.timedelta(seconds=60)
+    rank, count = map(int, sys.argv[1:3])
+    timeout = datetime.timedelta(seconds=180)
     dist.init_process_group(
-        "gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2, timeout=timeout
+        "gloo", init_method=f"file://{sys.argv[3]}", rank=rank, world_size=count, timeout=timeout
     )
     return rank
 
 
-def leave_two_ranks():
+def leave_ranks():
     """End the process without destroying its gloo groups, which can deadlock on the GIL."""
     import torch.distributed as dist
 
@@ -145,3 +149,23 @@ def dist_info(site, name, version, module, record=True):
     if record:
         (folder / "RECORD").write_text(f"bin/tool,,\n{module}/__init__.py,sha256=x,1\n")
     return folder
+
+
+@contextlib.contextmanager
+def counted_collectives():
+    """Gives a function that counts the real collectives so far. Warnings are errors inside."""
+    import torch.distributed as dist
+
+    names = ("all_gather", "all_reduce", "broadcast", "reduce", "gather", "barrier")
+    spies = {name: mock.Mock(wraps=getattr(dist, name)) for name in names}
+    with mock.patch.multiple(dist, **spies), warnings.catch_warnings():
+        warnings.simplefilter("error")
+        yield lambda: sum(spy.call_count for spy in spies.values())
+
+
+def assert_same_bits_on_every_rank(norm):
+    import torch.distributed as dist
+
+    gathered = [norm.new_zeros(1) for _ in range(dist.get_world_size())]
+    dist.all_gather(gathered, norm.reshape(1))
+    assert len({each.numpy().tobytes() for each in gathered}) == 1

@@ -29,16 +29,19 @@ byte_size(x)
 bytes_breakdown(obj)
 cast_scalar(value, dtype, *, overflow='raise')
 clip_grad_norm_(parameters, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
-*, group=None)
+*, group=None, loss_scale=None)
 clip_grad_value_(parameters, clip_value, foreach=None)
 clip_grads_with_norm_(parameters, max_norm, total_norm, foreach=None)
+clip_tensors_(tensors, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
+*, group=None, total_norm=None, loss_scale=None)
 coerce_feeds(session, feeds)
 convert_dtype(x, to)
 dense_bytes(x, *, shape=None, dtype=None)
 detect(name)
 element_bits(x)
 element_size(x)
-get_total_norm(tensors, norm_type=2.0, error_if_nonfinite=False, foreach=None, *, group=None)
+get_total_norm(tensors, norm_type=2.0, error_if_nonfinite=False, foreach=None, dtype=None, \
+*, group=None)
 lp_pool1d(input, norm_type, kernel_size, stride=None, ceil_mode=False)
 lp_pool2d(input, norm_type, kernel_size, stride=None, ceil_mode=False)
 lp_pool3d(input, norm_type, kernel_size, stride=None, ceil_mode=False)
@@ -69,6 +72,7 @@ def test_names_and_signatures():
     assert {n for n in compat.__all__ if n[0].isupper()} == {
         "CompatError",
         "Installation",
+        "Shards",
         "Version",
     }
     fields = "at_least code is_dev is_prerelease local matches release"

@@ -139,3 +139,8 @@ kind("wrapper", (100, 400, 100), lambda: wrapper(int8(100)), "wrapper")
 kind("wrapper of a wrapper", (50, 400, 200), lambda: wrapper(wrapper(int8(200)[:50])), "wrapper")
 
 PYTHON_ONLY = ("nested", "jagged", "fake", "masked", "wrapper", "wrapper of a wrapper")
+
+
+def zero_tensor(count):
+    """One of autograd's zeros, which has no memory."""
+    return build("zero tensors", lambda: torch._efficientzerotensor(count))

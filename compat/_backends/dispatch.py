@@ -26,9 +26,6 @@ if TYPE_CHECKING:
         def dtype_of(self, x: Any) -> dtypes.DType: ...
         def shape_of(self, x: Any) -> Sequence[int]: ...
         def numel(self, x: Any) -> int: ...
-        def numbers(self, x: Any) -> list[Any]:
-            """The elements, flat, as Python numbers. This copies, and syncs a device."""
-
         def parts(self, x: Any) -> Sequence[Any]:
             """The dense buffers that the value is made of."""
 
@@ -63,6 +60,21 @@ def backend_for(x: object) -> Backend:
             "total_bytes measures containers, and dense_bytes a dtype with a shape"
         )
     return backend
+
+
+def numbers_in(x: object) -> list[Any]:
+    """A value's elements, flat, as Python numbers. This copies, and syncs a device."""
+    if is_tensor(x) or is_sharded_tensor(x):
+        from .torch import reading
+
+        return reading.numbers(x)
+    from .numpy import values as numpy_values
+
+    if is_ort_value(x):
+        from .onnxruntime import values as ort_values
+
+        x = ort_values.to_array(x)
+    return numpy_values.numbers(x)
 
 
 def dtype_of(x: Any) -> dtypes.DType:

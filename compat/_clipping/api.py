@@ -1,50 +1,134 @@
-"""Gradient norms and clipping. Every argument is checked before a gradient changes."""
+"""Gradient norms and clipping, on one rank or across many."""
 
 from __future__ import annotations
 
-from .._core.rounding import INF
-from .._errors import CompatRuntimeError, CompatValueError, quote
-from .._scalars.reading import read_norm_type, to_double
+from .._errors import CompatTypeError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Iterable, SupportsFloat
+    from typing import Iterable, SupportsFloat, Union
 
-    from .._core.annotations import Tensor
+    from .._core.annotations import Tensor, TorchDType
+    from .shards import Shards
+
+    _Tensors = Union[Tensor, Shards, Iterable[Union[Tensor, Shards, None]]]
 
 
 def get_total_norm(
-    tensors: Tensor | Iterable[Tensor | None],
+    tensors: _Tensors,
+    norm_type: SupportsFloat | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+    dtype: TorchDType | None = None,
+    *,
+    group: object = None,
+) -> Tensor:
+    """The norm of the tensors as one vector, in which every element counts once.
+
+    It takes one collective for each distinct group in `group`, in a `Shards` or in a DTensor's
+    mesh, and one for each partial DTensor. Every rank of those must make the call, and all get the
+    same bits. It syncs the host only for `error_if_nonfinite`, or if a group runs on the CPU.
+
+    Args:
+        tensors: A tensor, a `Shards`, or an iterable of them. None is skipped.
+        norm_type: A positive number, or "inf".
+        error_if_nonfinite: Raise a `RuntimeError` if the norm is NaN or infinite.
+        foreach: False avoids torch's fused operators.
+        dtype: The type of the result. It does not change how the norm is computed.
+        group: A process group, a `DeviceMesh`, or a list or tuple of them, each of whose ranks
+            holds different tensors. None means this rank alone.
+
+    Returns:
+        A plain 0-dim tensor on the tensors' device: float64, or float32 where that device lacks it.
+
+    Raises:
+        RuntimeError: Another rank refused its input. Off the CPU the norm is NaN instead.
+
+    >>> compat.get_total_norm([torch.tensor([3.0]), torch.tensor([4.0])]).item()
+    5.0
+    """
+    from . import steps
+
+    return steps.measure(tensors, norm_type, error_if_nonfinite, foreach, dtype, group)
+
+
+def clip_grad_norm_(
+    parameters: _Tensors,
+    max_norm: SupportsFloat,
     norm_type: SupportsFloat | str = 2.0,
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
     *,
     group: object = None,
+    loss_scale: SupportsFloat | None = None,
 ) -> Tensor:
-    """The norm of the tensors as one vector: a 0-dim float64 tensor on the first one's device.
+    """Scale the gradients by min(1, max_norm / (norm + 1e-6)), and return their norm.
 
-    With a torch.distributed `group`, the tensors are this rank's disjoint shard. That takes one
-    collective, which every rank must join, and gives all ranks the same bits. DTensors need no
-    group, and take collectives over their own mesh. Only `error_if_nonfinite` syncs the host.
+    The norm, its collectives and the other arguments are those of `get_total_norm`.
 
-    >>> compat.get_total_norm([torch.tensor([3.0]), torch.tensor([4.0])]).item()
-    5.0
+    Args:
+        max_norm: Zero or more. Infinity only measures. A tensor on an accelerator takes a sync.
+        loss_scale: The gradients hold this many times their true values. They are unscaled in the
+            same pass, and the unscaled norm is returned. A tensor is not synced.
+
+    >>> weight = torch.zeros(2, requires_grad=True)
+    >>> weight.grad = torch.tensor([3e19, 4e19])  # torch's own norm overflows here
+    >>> norm = compat.clip_grad_norm_(weight, 1.0)
+    >>> weight.grad
+    tensor([0.6000, 0.8000])
     """
-    from . import distributed, gradients
+    from . import steps
 
-    p = read_norm_type(norm_type)
-    if not p > 0:
-        raise CompatValueError(f"norm_type must be positive or 'inf', not {quote(norm_type)}")
-    total: Tensor = distributed.total_norm(gradients.checked(tensors), p, group)
-    if error_if_nonfinite and not total.item() < INF:
-        raise CompatRuntimeError(
-            f"the total norm of order {p} is non-finite ({total.item()}), so nothing was clipped"
-        )
-    return total
+    return steps.clip(
+        parameters,
+        max_norm,
+        of_gradients=True,
+        norm_type=norm_type,
+        error_if_nonfinite=error_if_nonfinite,
+        foreach=foreach,
+        group=group,
+        loss_scale=loss_scale,
+    )
+
+
+def clip_tensors_(
+    tensors: _Tensors,
+    max_norm: SupportsFloat,
+    norm_type: SupportsFloat | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+    *,
+    group: object = None,
+    total_norm: SupportsFloat | None = None,
+    loss_scale: SupportsFloat | None = None,
+) -> Tensor:
+    """`clip_grad_norm_` for the tensors themselves, such as `main_grad`s or a flat buffer.
+
+    Args:
+        total_norm: The norm of the tensors as they are, before any unscaling. It saves computing
+            the norm, and so every collective but that of a partial DTensor given here.
+
+    >>> flat = torch.tensor([300.0, 400.0])
+    >>> compat.clip_tensors_(flat, 1.0, loss_scale=100).item(), flat
+    (5.0, tensor([0.6000, 0.8000]))
+    """
+    from . import steps
+
+    return steps.clip(
+        tensors,
+        max_norm,
+        of_gradients=False,
+        norm_type=norm_type,
+        error_if_nonfinite=error_if_nonfinite,
+        foreach=foreach,
+        group=group,
+        total_norm=total_norm,
+        loss_scale=loss_scale,
+    )
 
 
 def clip_grads_with_norm_(
-    parameters: Tensor | Iterable[Tensor],
+    parameters: _Tensors,
     max_norm: SupportsFloat,
     total_norm: SupportsFloat,
     foreach: bool | None = None,
@@ -57,41 +141,15 @@ def clip_grads_with_norm_(
     >>> weight.grad
     tensor([0.3000, 0.4000])
     """
-    from . import gradients
+    from . import steps
 
-    limit = _read_limit(max_norm, "max_norm")
-    grads = gradients.checked(gradients.of(parameters))
-    gradients.scale(grads, limit, gradients.as_norm(total_norm), foreach)
-
-
-def clip_grad_norm_(
-    parameters: Tensor | Iterable[Tensor],
-    max_norm: SupportsFloat,
-    norm_type: SupportsFloat | str = 2.0,
-    error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
-    *,
-    group: object = None,
-) -> Tensor:
-    """`get_total_norm` of the gradients, then `clip_grads_with_norm_`. Returns that norm.
-
-    >>> weight = torch.zeros(2, requires_grad=True)
-    >>> weight.grad = torch.tensor([3e19, 4e19])  # torch's own norm overflows here
-    >>> norm = compat.clip_grad_norm_(weight, 1.0)
-    >>> weight.grad
-    tensor([0.6000, 0.8000])
-    """
-    from . import gradients
-
-    limit = _read_limit(max_norm, "max_norm")
-    grads = gradients.of(parameters)
-    total = get_total_norm(grads, norm_type, error_if_nonfinite, foreach, group=group)
-    gradients.scale(grads, limit, total, foreach)
-    return total
+    if total_norm is None:
+        raise CompatTypeError("total_norm must be a number, not None")
+    steps.clip(parameters, max_norm, of_gradients=True, foreach=foreach, total_norm=total_norm)
 
 
 def clip_grad_value_(
-    parameters: Tensor | Iterable[Tensor], clip_value: SupportsFloat, foreach: bool | None = None
+    parameters: _Tensors, clip_value: SupportsFloat, foreach: bool | None = None
 ) -> None:
     """Clamp gradients to ±`clip_value`. A limit past a dtype's range saturates.
 
@@ -104,13 +162,6 @@ def clip_grad_value_(
     >>> weight.grad.tolist()
     [-1.0, 0.5, 1.0]
     """
-    from . import gradients
+    from . import steps
 
-    gradients.clamp(parameters, _read_limit(clip_value, "clip_value"))
-
-
-def _read_limit(value: object, name: str) -> float:
-    limit = to_double(value, name)
-    if not limit >= 0:
-        raise CompatValueError(f"{name} must be zero or more, not {limit}")
-    return limit
+    steps.clamp(parameters, clip_value, foreach)

@@ -1,89 +1,89 @@
-"""Norms of tensors that are spread over ranks."""
+"""Combining norms across ranks, so that every element counts once.
+
+The tensors of a call form a tree of spreads. The root is split over `group=`, a `Shards` over its
+groups, and a DTensor over its mesh. Norms travel up the tree, one level at a time.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._backends.torch import torch
-from .._backends.torch.values import is_dtensor
-from .._errors import CompatRuntimeError
-from .norms import as_double_on, combined, local_norm, scaled_norm
-from .sparse import summed_values
+from . import devices
+from .groups import Axis, Span, dist, is_first_in_both, message_device
+from .norms import combined, scaled_norm
 
-dist = torch.distributed
-
-
-def total_norm(tensors: list[Any], p: float, group: Any) -> Any:
-    if group is not None:
-        _check_member(group)
-    device = tensors[0].device if tensors else torch.device("cpu")
-    # Keyed by the process groups over which the tensors are sharded. Every rank lists its
-    # DTensors in the same order, so the collectives line up.
-    shards: dict[tuple[Any, ...], list[Any]] = {(): []}
-    with torch.no_grad():
-        for tensor in tensors:
-            if not is_dtensor(tensor):
-                shards[()].append(summed_values(tensor))
-            elif _is_on_this_rank(tensor.device_mesh):
-                tensor = reduced(tensor)
-                shards.setdefault(_sharding_groups(tensor), []).append(tensor._local_tensor)
-        norms = []
-        for groups, local in shards.items():
-            norm = local_norm(local, p, device)
-            for mesh_group in groups:
-                norm = _across(mesh_group, norm, p)
-            norms.append(norm)
-        total = combined(norms, p, device)
-        return total if group is None else _across(group, total, p)
+if TYPE_CHECKING:
+    from .._core.annotations import Device, Tensor
 
 
-def reduced(dtensor: Any) -> Any:
-    """The DTensor with its pending sums carried out, which takes a collective if it has any."""
-    if not any(placement.is_partial() for placement in dtensor.placements):
-        return dtensor
-    from torch.distributed._tensor import Replicate  # noqa: TID251
+class Spread:
+    """Tensors of which each rank of a span holds a different part."""
 
-    placements = [Replicate() if each.is_partial() else each for each in dtensor.placements]
-    return dtensor.redistribute(dtensor.device_mesh, placements)
+    def __init__(self, span: Span, outer_spans: list[Span]) -> None:
+        self.spans = [*outer_spans, span]
+        # An axis that an outer spread has too is left to that one's collective.
+        outer_axes = [axis.ranks for outer in outer_spans for axis in outer.axes]
+        self.axes = [axis for axis in span.axes if axis.ranks not in outer_axes]
+        agreeing = span if len(self.axes) == len(span.axes) else Span(self.axes)
+        # Ranks that agree on this norm may meet again further out, where only one contributes it.
+        self.contributes = all(is_first_in_both(agreeing, outer) for outer in outer_spans)
+        self.tensors: list[Tensor] = []
+        self.norms: list[Tensor] = []
+        self.inner: dict[tuple[tuple[int, ...], ...], Spread] = {}
+
+    def within(self, span: Span) -> Spread:
+        """The spread, inside this one, of tensors that are further split over `span`."""
+        key = tuple(axis.ranks for axis in span.axes)
+        if not key:
+            return self
+        if key not in self.inner:
+            self.inner[key] = Spread(span, self.spans)
+        return self.inner[key]
+
+    def levels(self) -> list[list[Spread]]:
+        """Every spread in the tree, by depth, with the deepest first."""
+        levels = [[self]]
+        while any(spread.inner for spread in levels[0]):
+            levels.insert(0, [inner for spread in levels[0] for inner in spread.inner.values()])
+        return levels
 
 
-# DeviceMesh changed its methods while it was a prototype. These two ask the mesh itself, since
-# probing the class from the table of changes would make every user import DTensor.
-def _is_on_this_rank(mesh: Any) -> bool:
-    return not hasattr(mesh, "get_coordinate") or mesh.get_coordinate() is not None
+def reduce(
+    root: Spread, p: float, local_devices: list[Device], has_failed: bool
+) -> tuple[list[Tensor], Tensor | None]:
+    """Run every collective, given each spread's local `norms`.
 
-
-def _sharding_groups(dtensor: Any) -> tuple[Any, ...]:
-    mesh = dtensor.device_mesh
-    dims = [dim for dim, placement in enumerate(dtensor.placements) if not placement.is_replicate()]
-    if hasattr(mesh, "get_group"):
-        return tuple(mesh.get_group(dim) for dim in dims)
-    return tuple(mesh.get_dim_groups()[dim] for dim in dims)
-
-
-def _check_member(group: Any) -> None:
-    if not (dist.is_available() and dist.is_initialized()):
-        raise CompatRuntimeError("group was given, but torch.distributed is not initialized")
-    if dist.get_rank(group) < 0:
-        raise CompatRuntimeError("this rank is not a member of the given group")
-
-
-def _across(group: Any, norm: Any, p: float) -> Any:
-    """Combine every rank's norm.
-
-    Gathering, and not reducing, lets each rank do the same arithmetic on the same numbers.
+    Gives the norms that make up the total. If a collective ran, it also gives a number that is NaN
+    if this rank or one that it heard from has failed, and otherwise 0.
     """
-    ranks = dist.get_world_size(group)
-    if ranks == 1:  # where the oldest gloo fails to gather
-        return norm
-    mine = as_double_on(norm, _device_for(group, norm.device)).reshape(1)
-    everyone = [torch.empty_like(mine) for _ in range(ranks)]
-    dist.all_gather(everyone, mine, group)
-    return as_double_on(scaled_norm(torch.cat(everyone), p), norm.device)
+    failure = None
+    for level in root.levels():
+        for spread in level:
+            for inner in spread.inner.values():
+                spread.norms += inner.norms if inner.contributes else []
+        # Those with the most axes set the order, which must be the same on all of their ranks.
+        level = sorted(level, key=lambda spread: -len(spread.axes))
+        axes = {axis.ranks: axis for spread in reversed(level) for axis in spread.axes}
+        for ranks in dict.fromkeys([axis.ranks for spread in level for axis in spread.axes]):
+            device = message_device(axes[ranks].group, local_devices)
+            if failure is None:
+                failure = devices.number_on(device, float("nan") if has_failed else 0.0)
+            members = [each for each in level if ranks in [axis.ranks for axis in each.axes]]
+            failure = _exchange(axes[ranks], members, p, devices.moved_to(device, failure))
+    return root.norms, failure
 
 
-def _device_for(group: Any, fallback: Any) -> Any:
-    """Where the backend wants its tensors, which a rank with no gradients cannot tell from them."""
-    if str(dist.get_backend(group)) in ("gloo", "mpi"):
-        return torch.device("cpu")
-    return torch.device("cuda") if torch.cuda.is_available() else fallback
+def _exchange(axis: Axis, spreads: list[Spread], p: float, failure: Tensor) -> Tensor:
+    """One collective, which leaves each spread with its norm across the axis.
+
+    Gathering and sorting, and not reducing, has every rank do the same sums on the same numbers.
+    """
+    mine = torch.stack([*(combined(each.norms, p, failure.device) for each in spreads), failure])
+    rows = list(mine.new_empty((len(axis.ranks), len(spreads) + 1)).unbind(0))
+    dist.all_gather(rows, mine, group=axis.group)
+    *columns, failures = torch.stack(rows).unbind(1)
+    for spread, column in zip(spreads, columns):
+        ascending, _ = column.sort()
+        spread.norms = [scaled_norm(ascending, p)]
+    return failures.sum()

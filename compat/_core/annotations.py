@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import torch
 
     Tensor = torch.Tensor
+    Device = torch.device
     TorchDType = torch.dtype
     NumpyDType = numpy.dtype[Any]
 else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.dispatch import find_backend
+from .._backends.dispatch import find_backend, numbers_in
 from .._backends.numpy.values import describe
 from .._core.dtypes import DType
 from .._core.formats import FLOAT_FORMATS, integer_range
@@ -60,7 +60,7 @@ def _unwrapped(value: Any) -> Any:
     backend = None if isinstance(value, (str, bytes)) else find_backend(value)
     if backend is None:
         return value
-    return np.array(backend.numbers(value), dtype=object).reshape(backend.shape_of(value)).tolist()
+    return np.array(numbers_in(value), dtype=object).reshape(backend.shape_of(value)).tolist()
 
 
 def _from_objects(array: np.ndarray, target: DType) -> np.ndarray:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._backends.torch.values import HAS_LAZY_CONJUGATE, dtype_of, readable
+from .._backends.torch.reading import readable
+from .._backends.torch.values import HAS_LAZY_CONJUGATE, dtype_of
 
 
 def resolved(tensor: torch.Tensor) -> torch.Tensor:

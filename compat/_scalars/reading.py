@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import find_backend
+from .._backends.dispatch import find_backend, numbers_in
 from .._core.dtypes import BY_NAME
 from .._core.loaded import is_instance
 from .._core.rounding import as_real, round_to
@@ -20,7 +20,7 @@ def exact_number(value: Any, what: str = "the value") -> Any:
         count = backend.numel(value)
         if count != 1:
             raise CompatValueError(f"{what} must be one number, but it has {count} elements")
-        value = backend.numbers(value)[0]
+        value = numbers_in(value)[0]
     if (
         isinstance(value, (int, complex))
         or hasattr(value, "as_integer_ratio")
@@ -32,7 +32,8 @@ def exact_number(value: Any, what: str = "the value") -> Any:
 
 def to_double(value: object, what: str) -> float:
     number = exact_number(value, what)
-    if isinstance(number, float):
+    # Python rounds an int correctly, and torch.compile can trace that.
+    if isinstance(number, float) or (isinstance(number, int) and -(2**62) < number < 2**62):
         return float(number)
     return round_to(as_real(number, what), BY_NAME["float64"], saturate=False).real
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import backend_for, find_backend
+from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 from .dtypes import element_size
 from .value import byte_size, dense_bytes
@@ -48,7 +48,7 @@ def _count_indices(indices: object, collected: set[int] | None) -> int:
         )
         raise CompatTypeError(f"indices must be integers, not {what}")
     if collected is not None:
-        collected.update(backend.numbers(indices))
+        collected.update(numbers_in(indices))
     return backend.numel(indices)
 
 

@@ -1,55 +1,17 @@
-import decimal
 import math
 import os
-from decimal import Decimal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from compat import clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm
-from helpers import INF, NAN, build, quietly, refused, run_code, run_on_two_ranks, torch_values
+from gradients import both_paths, close, exact_norm, listed, owner, tensor
+from helpers import INF, NAN, build, refused, run_code, torch_values
 from releases import needs, require
 
 torch, np = require("torch"), require("numpy")
 values = torch_values()
-
-
-@pytest.fixture(params=["host", "accelerator"])
-def either_path(request, monkeypatch):
-    """Accelerators take branch-free code, whose arithmetic can be checked on the CPU too."""
-    if request.param == "accelerator":
-        monkeypatch.setattr("compat._clipping.norms.is_host", lambda device: False)
-
-
-both_paths = pytest.mark.usefixtures("either_path")
-
-
-def tensor(numbers, dtype="float32"):
-    wide = torch.tensor(numbers, dtype=torch.float64)
-    return build(dtype, lambda: wide.to(getattr(torch, dtype)))
-
-
-def owner(grad):
-    with quietly():
-        parameter = grad.clone().requires_grad_()
-        parameter.grad = grad
-    return parameter
-
-
-def listed(grad):
-    return (grad.double().to_dense() if grad.is_sparse else grad.double()).reshape(-1).tolist()
-
-
-def exact_norm(numbers, p):
-    if p == INF:
-        return max(map(abs, numbers))
-    with decimal.localcontext(decimal.Context(prec=60, Emax=10**15, Emin=-(10**15))):
-        return float(sum(abs(Decimal(n)) ** Decimal(p) for n in numbers) ** (1 / Decimal(p)))
-
-
-def close(expected, tolerance):
-    return pytest.approx(expected, rel=tolerance, abs=0, nan_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -78,13 +40,11 @@ def test_limits_stay_doubles(kind):
     [
         ("float32", [3e19, 4e19], 1, 2e-7),
         ("float32", [3e-30, 4e-30], 1e-7, 2e-7),
-        ("float32", [3e38, -3e38], 1e-30, 2e-7),
         ("float16", [6e4, 6e4], 1, 5e-4),
         ("float16", [6e4, 6e4], 1e-3, 5e-4),
         ("bfloat16", [1] * 1000, 1, 4e-3),
-        ("bfloat16", [3e38, 3e38], 1e-20, 4e-3),
         ("float64", [3e200, 4e200], 1, 1e-15),
-        ("float64", [1e308, 1e308], 1e-200, 1e-15),
+        ("float64", [1e300, 1e300], 1, 1e-15),
         ("float64", [3e-200, 4e-200], 1e-7, 1e-15),
     ],
 )
@@ -96,6 +56,18 @@ def test_norms_and_coefficients_past_the_range_of_the_dtype(dtype, numbers, max_
     assert listed(parameter.grad) == close(
         [n / (expected + 1e-6) * max_norm for n in held], tolerance
     )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("float32", [3e38, -3e38], 1e-30, 2e-7),
+        ("bfloat16", [3e38, 3e38], 1e-20, 4e-3),
+        ("float64", [1e308, 1e308], 1e-200, 1e-15),
+    ],
+)
+def test_on_the_host_even_a_coefficient_below_the_range_keeps_its_digits(case):
+    test_norms_and_coefficients_past_the_range_of_the_dtype(*case)
 
 
 orders = st.sampled_from([0.01, 0.5, 1, 1.1, 2, 3, 100.5, 1e9, INF])
@@ -248,7 +220,7 @@ def test_sparse_gradients_from_a_real_backward_pass():
 
 
 def test_no_gradients():
-    for nothing in ([], iter([]), torch.ones(1), [owner(torch.ones(0))]):
+    for nothing in ([], iter([]), torch.ones(1, requires_grad=True), [owner(torch.ones(0))]):
         for p in (2, "inf"):
             norm = clip_grad_norm_(nothing, 1, p)
             assert (norm.item(), norm.dtype, norm.shape) == (0, torch.float64, ())
@@ -364,14 +336,3 @@ def test_no_host_sync_unless_asked():
     clip_grad_value_(parameters, 1)
     with pytest.raises(RuntimeError, match=r"meta|Meta"):
         clip_grad_norm_(parameters, 1, error_if_nonfinite=True)
-
-
-@pytest.mark.slow
-def test_shards_on_two_ranks(tmp_path):
-    run_on_two_ranks("group_norms.py", tmp_path)
-
-
-@pytest.mark.slow
-def test_dtensors_on_two_ranks(tmp_path):
-    needs("DTensor")
-    run_on_two_ranks("dtensor_norms.py", tmp_path)

@@ -7,9 +7,9 @@ from torch.distributed._tensor import DeviceMesh, DTensor, Replicate, Shard, dis
 from torch.distributed._tensor import placement_types as placements
 
 import compat
-from helpers import INF, join_two_ranks, leave_two_ranks, refused
+from helpers import INF, join_ranks, leave_ranks, refused
 
-rank = join_two_ranks()
+rank = join_ranks()
 mesh = DeviceMesh("cpu", [0, 1])
 grid = DeviceMesh("cpu", [[0], [1]])
 Partial = getattr(placements, "Partial", None) or placements._Partial
@@ -72,4 +72,4 @@ if hasattr(mesh, "get_coordinate"):  # the first DTensor release has no meshes o
         torch.ones(4), DeviceMesh("cpu", [0]), [Shard(0)], run_check=False
     )
     assert compat.get_total_norm(on_rank_0).item() == (2 if rank == 0 else 0)
-leave_two_ranks()
+leave_ranks()

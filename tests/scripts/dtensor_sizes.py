@@ -4,9 +4,9 @@ import torch
 from torch.distributed._tensor import DeviceMesh, Replicate, Shard, distribute_tensor
 
 import compat
-from helpers import join_two_ranks, leave_two_ranks
+from helpers import join_ranks, leave_ranks
 
-rank = join_two_ranks()
+rank = join_ranks()
 mesh = DeviceMesh("cpu", [0, 1])
 cases = [
     (distribute_tensor(torch.ones(rows, 4), mesh, [placement]), rows * 16, local[rank])
@@ -26,4 +26,4 @@ with warnings.catch_warnings():
         assert compat.dense_bytes(value) == 4 * compat.numel(value) == whole
         assert compat.storage_bytes(value) == value.to_local().untyped_storage().nbytes()
         assert compat.byte_size(torch.nn.Parameter(value)) == local
-leave_two_ranks()
+leave_ranks()

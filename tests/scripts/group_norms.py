@@ -1,17 +1,21 @@
-import warnings
-from unittest import mock
-
 import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
 
 import compat
-from helpers import INF, NAN, join_two_ranks, leave_two_ranks, refused
+from helpers import (
+    INF,
+    NAN,
+    assert_same_bits_on_every_rank,
+    counted_collectives,
+    join_ranks,
+    leave_ranks,
+    refused,
+)
 
-rank = join_two_ranks()
+rank = join_ranks()
 only_rank_0 = dist.new_group([0])
-COLLECTIVES = ("all_gather", "all_reduce", "broadcast", "reduce", "gather", "barrier")
 
 
 def clip(numbers, *arguments, **options):
@@ -19,11 +23,9 @@ def clip(numbers, *arguments, **options):
     parameters = [torch.zeros(1, dtype=torch.float64, requires_grad=True) for _ in numbers]
     for parameter, number in zip(parameters, numbers):
         parameter.grad = torch.tensor([number], dtype=torch.float64)
-    spies = {name: mock.Mock(wraps=getattr(dist, name)) for name in COLLECTIVES}
-    with mock.patch.multiple(dist, **spies), warnings.catch_warnings():
-        warnings.simplefilter("error")
+    with counted_collectives() as count:
         norm = compat.clip_grad_norm_(parameters, *arguments, group=dist.group.WORLD, **options)
-    assert sum(spy.call_count for spy in spies.values()) == 1
+    assert count() == 1
     return norm, [parameter.grad.item() for parameter in parameters]
 
 
@@ -36,9 +38,7 @@ for scale in (1, 1e200):
             expected = np.linalg.norm(unit, p) * scale
             assert norm.item() == pytest.approx(expected, rel=1e-13)
             assert clipped == pytest.approx(list(shard * 0.1 / (expected + 1e-6)), rel=1e-13)
-            both = [torch.zeros(1, dtype=torch.float64) for _ in range(2)]
-            dist.all_gather(both, norm.reshape(1))
-            assert both[0].numpy().tobytes() == both[1].numpy().tobytes()
+            assert_same_bits_on_every_rank(norm)
 
 for p in (2, INF):
     assert np.isnan(clip([[1.0], [NAN]][rank], 1, p)[1]).all()
@@ -50,4 +50,4 @@ if rank == 0:
 else:
     with refused(RuntimeError, "not a member"):
         compat.get_total_norm(torch.ones(4), group=only_rank_0)
-leave_two_ranks()
+leave_ranks()

@@ -4,9 +4,9 @@ from torch.distributed._shard import sharded_tensor
 from torch.distributed._shard.sharding_spec import ChunkShardingSpec
 
 import compat
-from helpers import join_two_ranks, leave_two_ranks
+from helpers import join_ranks, leave_ranks
 
-rank = join_two_ranks()
+rank = join_ranks()
 spec = ChunkShardingSpec(dim=0, placements=["rank:0/cpu", "rank:1/cpu"])
 cases = [
     (sharded_tensor.ones(spec, 5, 4), 80, (48, 32)),
@@ -21,4 +21,4 @@ with warnings.catch_warnings():
         assert (
             compat.dense_bytes(value) == compat.element_size(value) * compat.numel(value) == whole
         )
-leave_two_ranks()
+leave_ranks()

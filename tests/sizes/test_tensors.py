@@ -1,7 +1,7 @@
 import pytest
 
 import compat
-from helpers import build, quietly, refused, run_code, run_on_two_ranks, torch_values
+from helpers import build, quietly, refused, run_code, run_on_ranks, torch_values
 from releases import has, needs, require
 
 torch = require("torch")
@@ -170,4 +170,4 @@ def test_what_if():
 @pytest.mark.slow
 def test_shards_on_two_ranks(script, needing, tmp_path):
     needs(needing)
-    run_on_two_ranks(script, tmp_path)
+    run_on_ranks(2, script, tmp_path)

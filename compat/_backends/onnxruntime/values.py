@@ -63,10 +63,6 @@ def numel(x: onnxruntime.OrtValue) -> int:
     return product(shape_of(x))
 
 
-def numbers(x: onnxruntime.OrtValue) -> list[complex]:
-    return arrays.numbers(to_array(x))
-
-
 def to_array(x: onnxruntime.OrtValue) -> np.ndarray:
     """A dense value's elements on the host, with bfloat16 widened to float32."""
     dtype = dtype_of(x)

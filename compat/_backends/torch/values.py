@@ -19,7 +19,7 @@ PLAIN_TYPES = (torch.nn.Parameter, Tensor)
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
 # What a tensor may be depends on the real release, so these ignore `override_version`.
 _HAS_ITEMSIZE = is_present("torch.itemsize")
-_HAS_NESTED = is_present("torch.nested")
+HAS_NESTED = is_present("torch.nested")
 _HAS_QUANTIZED = is_present("torch.quantized")
 _HAS_PER_CHANNEL = is_present("torch.per_channel")
 HAS_LAZY_CONJUGATE = is_present("torch.lazy_conjugate")
@@ -74,30 +74,6 @@ def numel(x: Tensor) -> int:
     return count
 
 
-def numbers(x: Tensor) -> list[complex]:
-    x = readable(x)
-    return [x.item()] if x.numel() == 1 else list(x.reshape(-1).tolist())
-
-
-def readable(x: Tensor) -> Tensor:
-    """The tensor as one whose elements can be read here, with no collective and no crash."""
-    if is_dtensor(x) and all(placement.is_replicate() for placement in x.placements):
-        x = x._local_tensor
-    if _is_pending(x):
-        x.trigger_wait()
-        x = x.elem
-    found = parts(x)
-    if len(found) != 1 or found[0] is not x or x.layout != _STRIDED or _is_quantized(x):
-        raise CompatValueError(
-            f"cannot read the elements of this {type_name(x)} ({x.layout}, {x.dtype}): "
-            "make it a plain dense tensor first"
-        )
-    buffer = locate(x)
-    if (buffer.run and buffer.end > buffer.allocation_end) or buffer.device == "meta":
-        raise CompatValueError("the tensor has no data: it is meta, fake, or its storage is freed")
-    return x.detach()
-
-
 def is_dtensor(x: Tensor) -> bool:
     # Not a row of the table: its class moved in 2.5, and importing it from either place is slow.
     return (
@@ -106,7 +82,7 @@ def is_dtensor(x: Tensor) -> bool:
 
 
 def is_nested(x: Tensor) -> bool:
-    return _HAS_NESTED and not is_sharded_tensor(x) and x.is_nested
+    return HAS_NESTED and not is_sharded_tensor(x) and x.is_nested
 
 
 def parts(x: Tensor) -> Sequence[Tensor]:
@@ -114,7 +90,7 @@ def parts(x: Tensor) -> Sequence[Tensor]:
         inner = _wrapped_tensors(x)
         if inner is not None:
             return [part for tensor in inner for part in parts(tensor)]
-    if _HAS_NESTED and x.is_nested:
+    if HAS_NESTED and x.is_nested:
         return list(x.unbind())  # views of its buffer; asking for its storage can segfault
     if x.layout is not _STRIDED:
         layout = str(x.layout)
@@ -128,7 +104,7 @@ def parts(x: Tensor) -> Sequence[Tensor]:
 
 
 def part_bytes(part: Tensor) -> int:
-    if _is_quantized(part):
+    if is_quantized(part):
         return dtype_of(part).bytes_for(product(part.size()))
     opaque = None if part.layout == _STRIDED else adapters.mkldnn_buffer(part)
     size: int = opaque.size if opaque else product(part.size()) * adapters.element_size(part)
@@ -156,8 +132,10 @@ def locate(part: Tensor) -> Buffer:
     if not ((run and part.is_contiguous()) or bits < 8 or 0 in part.size()):
         strides = [stride * bits // 8 for stride in part.stride()]
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
-    # Storages with no memory all sit at address 0, so only identity can tie them.
-    space = storage.device if storage.address else (storage.device, storage.handle._cdata)
+    # Where addresses are not real, only a storage's identity can tie two views.
+    space = (
+        storage.device if storage.has_real_address() else (storage.device, storage.handle._cdata)
+    )
     buffer = Buffer(part, storage.device, name, space, start, run, steps)
     buffer.allocation_start, buffer.allocation_end = storage.address, storage.address + storage.size
     return buffer
@@ -170,17 +148,21 @@ def _locate_mkldnn(part: Tensor, dtype_name: str) -> Buffer:
     return Buffer(part, "cpu", dtype_name, "cpu", opaque.address, opaque.size)
 
 
-def _is_quantized(x: Tensor) -> bool:
+def is_quantized(x: Tensor) -> bool:
     return _HAS_QUANTIZED and x.is_quantized
 
 
-def _is_pending(x: Tensor) -> bool:
+def is_pending(x: Tensor) -> bool:
     """Whether this is the result of a collective that may still be running."""
     return is_instance(x, "torch.distributed._functional_collectives", "AsyncCollectiveTensor")
 
 
+def is_lazy(x: Tensor) -> bool:
+    return isinstance(x, _LAZY_TYPES)
+
+
 def _refuse_lazy(x: Tensor) -> None:
-    if isinstance(x, _LAZY_TYPES):
+    if is_lazy(x):
         raise CompatValueError("a lazy parameter has no size yet: run its module once first")
 
 
@@ -191,7 +173,7 @@ def _wrapped_tensors(x: Tensor) -> list[Tensor] | None:
         return [shard.tensor for shard in x.local_shards()]
     if is_dtensor(x):
         return [x._local_tensor]
-    if _is_pending(x):
+    if is_pending(x):
         return [x.elem]
     if is_instance(x, "torch.masked", "MaskedTensor"):
         return [x._masked_data, x._masked_mask]

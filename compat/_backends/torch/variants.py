@@ -24,6 +24,10 @@ class Storage:
         self.size = size  # in bytes
         self.handle = handle  # torch's own object, whose `_cdata` identifies it
 
+    def has_real_address(self) -> bool:
+        """Whether ranges in two storages can be compared. MPS, for one, gives buffer handles."""
+        return self.address != 0 and self.device.startswith(("cpu", "cuda", "xpu"))
+
 
 class OpaqueBuffer(NamedTuple):
     address: int
@@ -78,14 +82,39 @@ def _hidden_mkldnn_buffer(tensor: Tensor) -> OpaqueBuffer | None:
     return None
 
 
-def _call_vector_norm(rows: Tensor) -> Tensor:
-    """From 1.9, which deprecates `norm`. Gives the 2-norms along the last dimension."""
-    return torch.linalg.vector_norm(rows, 2, -1)
+def _call_vector_norm(rows: Tensor, p: float, dtype: torch.dtype | None) -> Tensor:
+    """From 1.9, which deprecates `norm`. Gives the norms along the last dimension."""
+    return torch.linalg.vector_norm(rows, p, -1, dtype=dtype)
 
 
-def _call_norm(rows: Tensor) -> Tensor:
+def _call_norm(rows: Tensor, p: float, dtype: torch.dtype | None) -> Tensor:
     """Up to 1.8."""
-    return rows.norm(2, rows.dim() - 1)
+    if p == float("inf"):  # whose norm() passes over a NaN
+        return rows.to(dtype or rows.dtype).abs().max(rows.dim() - 1)[0]
+    return rows.to(dtype or rows.dtype).norm(p, rows.dim() - 1)
+
+
+def _norm_together(tensors: list[Tensor], p: float, dtype: torch.dtype) -> list[Tensor]:
+    """From 2.4, whose fused norm accumulates in a wider dtype, with no copy."""
+    return list(torch._foreach_norm(tensors, p, dtype=dtype))
+
+
+def norm_each(tensors: list[Tensor], p: float, dtype: torch.dtype) -> list[Tensor]:
+    """Up to 2.3. Widens one tensor at a time."""
+    wide = (tensor.to(dtype).reshape(-1) for tensor in tensors)
+    return [adapters.row_norms(x if dtype.is_floating_point else x.abs(), p, None) for x in wide]
+
+
+def _clamp_together(tensors: list[Tensor], limit: float) -> None:
+    """From 2.0."""
+    torch._foreach_clamp_min_(tensors, -limit)
+    torch._foreach_clamp_max_(tensors, limit)
+
+
+def clamp_each(tensors: list[Tensor], limit: float) -> None:
+    """Up to 1.13."""
+    for tensor in tensors:
+        tensor.clamp_(-limit, limit)
 
 
 def _multiply_together(tensors: list[Tensor], factor: Tensor) -> None:
@@ -93,7 +122,7 @@ def _multiply_together(tensors: list[Tensor], factor: Tensor) -> None:
     torch._foreach_mul_(tensors, factor)
 
 
-def _multiply_each(tensors: list[Tensor], factor: Tensor) -> None:
+def multiply_each(tensors: list[Tensor], factor: Tensor) -> None:
     """Up to 2.0."""
     for tensor in tensors:
         tensor.mul_(factor)
@@ -123,8 +152,12 @@ class _Adapters:
             {"torch.vector_norm": _call_vector_norm, "torch.norm_method": _call_norm}
         )
         self.multiply = pick(
-            {"torch.foreach_mul": _multiply_together, "torch.mul_each": _multiply_each}
+            {"torch.foreach_mul": _multiply_together, "torch.mul_each": multiply_each}
         )
+        self.tensor_norms = pick(
+            {"torch.foreach_norm": _norm_together, "torch.norm_each": norm_each}
+        )
+        self.clamp = pick({"torch.foreach_clamp": _clamp_together, "torch.clamp_each": clamp_each})
         if self.element_size is _read_itemsize:  # which is what the shortcut inlines
             shortcut.open(Tensor, torch.nn.Parameter, torch.strided)
         else:

@@ -1,0 +1,95 @@
+"""The one check that a tensor's elements can be read. torch itself crashes where they cannot."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from ..._core.loaded import is_instance
+from ..._errors import CompatTypeError, CompatValueError, type_name
+from ..._features.selection import is_present
+from .values import PLAIN_TYPES, is_dtensor, is_pending, is_quantized, parts
+from .variants import adapters
+
+_HAS_ZERO_TENSOR = is_present("torch.zero_tensor")
+# Other devices, such as XLA, may keep a tensor's data outside its storage.
+_DEVICES_WITH_STORAGE = ("cpu", "cuda", "xpu", "mps")
+
+
+def checked_extent(part: Tensor) -> tuple[int, int] | None:
+    """The (start, end) of a dense part's bytes, or None if it has none to show.
+
+    Refuses a part that reaches past its storage, as after FSDP or ZeRO has freed it. Extents
+    overlap only if their memory may. This runs for every gradient of every step.
+    """
+    try:
+        storage = adapters.storage(part)
+    except RuntimeError:  # under vmap, and on devices with no storage
+        return None
+    count = part.numel()
+    if not count or (not storage.address and is_zero_tensor(part)):
+        return None
+    if not part.is_contiguous():
+        count = 1 + sum((size - 1) * stride for size, stride in zip(part.size(), part.stride()))
+    element = part.element_size()
+    start = part.storage_offset() * element
+    end = start + count * element
+    if end > storage.size and storage.device.startswith(_DEVICES_WITH_STORAGE):
+        raise CompatValueError(
+            f"the tensor has no data: its storage is freed or shrunk, to {storage.size} bytes "
+            f"of the {end} that it needs. Gather it before this call"
+        )
+    # Storages with no real address are placed far apart, by their identity.
+    base = storage.address if storage.has_real_address() else storage.handle._cdata << 64
+    return base + start, base + end
+
+
+def checked_extents(tensor: Tensor) -> list[tuple[int, int]]:
+    """`checked_extent` of each part of a sparse, wrapper or dense tensor."""
+    try:
+        found = parts(tensor)
+    except CompatTypeError:  # a wrapper that hides its contents answers for them itself
+        return []
+    return [extent for extent in map(checked_extent, found) if extent]
+
+
+def is_zero_tensor(tensor: Tensor) -> bool:
+    """Whether this is one of autograd's immutable zeros, which have no memory (from 1.11)."""
+    return _HAS_ZERO_TENSOR and tensor._is_zerotensor()
+
+
+def is_fake(tensor: Tensor) -> bool:
+    return is_instance(tensor, "torch._subclasses.fake_tensor", "FakeTensor")
+
+
+def awaited(tensor: Tensor) -> Tensor:
+    """The result of a collective that may still be running, or any other tensor as it is."""
+    if tensor.__class__ in PLAIN_TYPES or not is_pending(tensor):
+        return tensor
+    tensor.trigger_wait()
+    return tensor.elem
+
+
+def readable(x: Tensor) -> Tensor:
+    """The tensor as one whose elements lie in its memory, with no collective."""
+    if is_dtensor(x) and all(placement.is_replicate() for placement in x.placements):
+        x = x._local_tensor
+    x = awaited(x)
+    found = parts(x)
+    if len(found) != 1 or found[0] is not x or x.layout != torch.strided or is_quantized(x):
+        raise CompatValueError(
+            f"cannot read the elements of this {type_name(x)} ({x.layout}, {x.dtype}): "
+            "make it a plain dense tensor first"
+        )
+    if x.device.type == "meta" or is_fake(x):
+        raise CompatValueError("the tensor has no data: it is meta or fake")
+    if is_zero_tensor(x):
+        return torch.zeros(x.shape, dtype=x.dtype, device=x.device)
+    if checked_extent(x) is None and x.numel():
+        raise CompatValueError("the tensor has no data to show, as under vmap")
+    return x.detach()
+
+
+def numbers(x: Tensor) -> list[complex]:
+    x = readable(x)
+    return [x.item()] if x.numel() == 1 else list(x.reshape(-1).tolist())

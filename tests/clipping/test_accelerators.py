@@ -1,0 +1,132 @@
+"""The cost of the accelerator path, counted on fake tensors, and its behaviour when traced."""
+
+import importlib
+
+import pytest
+
+import compat
+from compat._clipping import devices, groups
+from gradients import close, listed, owner, tensor
+from helpers import INF, quietly
+from releases import has, needs, require
+
+torch = require("torch")
+
+
+def cost(clip, dtype, count, size):
+    """The operators that a call runs, and its passes over the gradients. Views do not count."""
+    needs("meta kernels")
+    operators, elements = [], []
+    flatten = importlib.import_module("torch.utils._pytree").tree_flatten
+
+    class Counter(importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+            if not (operator.is_view or str(operator).startswith("prim.")):
+                operators.append(str(operator))
+                tensors = [x for x in flatten(arguments)[0] if isinstance(x, torch.Tensor)]
+                assert all(x.device.type != "cpu" for x in tensors), "a copy from the host"
+                elements.append(sum(x.numel() for x in tensors))
+            return operator(*arguments, **(options or {}))
+
+    # Only the newest wheel runs every operator on a fake CUDA device. Meta takes the same path.
+    fake = importlib.import_module("torch._subclasses.fake_tensor").FakeTensorMode()
+    is_cuda = has("fake CUDA")
+    with fake if is_cuda else quietly():
+        where = {"device": "cuda" if is_cuda else "meta", "dtype": getattr(torch, dtype)}
+        parameters = [torch.empty(size, **where, requires_grad=True) for _ in range(count)]
+        for parameter in parameters:
+            parameter.grad = torch.empty(size, **where)
+        with Counter():
+            clip(parameters)
+    assert "aten._local_scalar_dense.default" not in operators, "a sync"
+    return len(operators), round(sum(elements) / (count * size), 2)
+
+
+CLIPS = {
+    **{f"p={p}": lambda x, p=p: compat.clip_grad_norm_(x, 1, p) for p in (1, 2, INF)},
+    "loss scale": lambda x: compat.clip_grad_norm_(x, 1, loss_scale=128),
+    "value": lambda x: compat.clip_grad_value_(x, 1),
+}
+
+
+@pytest.mark.parametrize("name", CLIPS)
+@pytest.mark.parametrize(("dtype", "passes"), [("float32", 2), ("bfloat16", 2), ("float16", 3)])
+def test_the_cost_does_not_grow_with_the_model(name, dtype, passes):
+    small, large = cost(CLIPS[name], dtype, 3, 10**5), cost(CLIPS[name], dtype, 3, 10**9)
+    assert small[0] == large[0]
+    if has("fused norms"):
+        assert cost(CLIPS[name], dtype, 73, 2_520_000) == large
+        assert large[0] <= 40 and large[1] <= passes
+
+
+def test_a_device_without_float64(monkeypatch):
+    monkeypatch.setattr(devices, "is_host", lambda tensor: False)
+    monkeypatch.setitem(devices._has_float64, "cpu", False)
+    for size in (1e19, 1e-30):
+        parameter = owner(tensor([3 * size, 4 * size]))
+        norm = compat.clip_grad_norm_(parameter, 1)
+        assert (norm.dtype, norm.item()) == (torch.float32, close(5 * size, 1e-6))
+        assert listed(parameter.grad) == close([n * min(size, 0.2) for n in (3, 4)], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("config", "kind"),
+    [
+        ("gloo", "cpu"),
+        ("nccl", "cuda"),
+        ("cpu:gloo", "cpu"),
+        ("cpu:gloo,cuda:gloo", "cpu"),
+        ("cuda:nccl", "cuda"),
+        ("xpu:xccl", "xpu"),
+        ("cpu:gloo,cuda:nccl", "cuda" if torch.cuda.is_available() else "cpu"),
+    ],
+)
+def test_a_message_goes_on_a_device_that_the_group_serves(config, kind):
+    assert groups._device_type(config) == kind
+
+
+TRACED = {
+    "norm": (lambda p, n: compat.get_total_norm([p.grad], n), [3, 4]),
+    "clip": (lambda p, n: compat.clip_grad_norm_([p], n, 2), [1.2, 1.6]),
+    "p = 1": (lambda p, n: compat.clip_grad_norm_([p], 3.5, n - 1), [1.5, 2]),
+    "scaled": (lambda p, n: compat.clip_tensors_([p.grad], 9, loss_scale=n), [1.5, 2]),
+    "given norm": (lambda p, n: compat.clip_grads_with_norm_([p], 1, n), [1.5, 2]),
+    "value": (lambda p, n: compat.clip_grad_value_([p], n), [2, 2]),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TRACED)
+def test_torch_compile(name):
+    needs("torch.compile")
+    call, expected = TRACED[name]
+    for number, dynamic in [(2, False), (2.0, False), (2, True), (2.0, True)]:
+        with quietly():
+            importlib.import_module("torch._dynamo").reset()
+            whole = has("traced clipping")
+            compiled = torch.compile(call, backend="aot_eager", fullgraph=whole, dynamic=dynamic)
+            parameter = owner(tensor([3, 4]))
+            norm = compiled(parameter, number)
+        assert listed(parameter.grad) == close(expected, 2e-6)
+        assert norm is None or norm.item() == {"p = 1": 7, "scaled": 2.5}.get(name, 5)
+
+
+def test_fake_tensors():
+    needs("traced clipping")
+    with importlib.import_module("torch._subclasses.fake_tensor").FakeTensorMode():
+        for call, _ in TRACED.values():
+            norm = call(owner(torch.ones(2)), 2)
+            assert norm is None or (norm.shape, norm.dtype) == ((), torch.float64)
+
+
+def test_jit_trace_bakes_in_no_branch():
+    needs("jit.trace")
+
+    def clipped(x):
+        x = x * 1
+        compat.clip_tensors_(x, 1)
+        return x
+
+    with quietly():
+        traced = torch.jit.trace(clipped, tensor([0.1, 0.1]))
+        assert listed(traced(tensor([3, 4]))) == close([0.6, 0.8], 1e-6)

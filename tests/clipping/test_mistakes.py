@@ -1,0 +1,160 @@
+"""No silent no-op, no double scaling, and no half-done change."""
+
+import pytest
+
+from compat import Shards, clip_grad_norm_, clip_grad_value_, clip_tensors_, get_total_norm
+from gradients import both_paths, close, listed, owner, tensor
+from helpers import INF, NAN, quietly, refused, torch_values
+from releases import needs, require
+
+torch = require("torch")
+values = torch_values()
+each_clip = pytest.mark.parametrize("clip", [clip_grad_norm_, clip_grad_value_])
+
+
+@each_clip
+def test_likely_mistakes_warn_at_the_callers_line(clip):
+    used = torch.nn.Linear(1, 1).parameters()
+    list(used)
+    with_main_grad = torch.nn.Parameter(torch.ones(1))
+    with_main_grad.main_grad = torch.ones(1)
+    for given, message in [
+        (used, "used up"),
+        (Shards(used, []), "used up"),
+        ([torch.ones(2)], "gradients themselves"),
+        ([with_main_grad], "main_grad"),
+    ]:
+        with pytest.warns(UserWarning, match=message) as caught:
+            clip(given, 1)
+        assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_frozen_parameters_and_an_empty_rank_are_no_mistake():
+    frozen = torch.nn.Parameter(torch.ones(1), requires_grad=False)
+    for given in ([frozen], torch.nn.ReLU().parameters(), Shards([], [])):
+        assert clip_grad_norm_(given, 1).item() == 0
+
+
+def test_a_shards_of_a_generator_serves_every_step():
+    shards = Shards((each for each in [tensor([3, 4])]), [])
+    assert [get_total_norm(shards).item() for _ in range(2)] == [5, 5]
+
+
+@both_paths
+def test_one_buffer_behind_two_gradients_is_scaled_once():
+    a, b = torch.zeros(2, 1, requires_grad=True), torch.zeros(1, 2, requires_grad=True)
+    ((a.view(-1) + b.view(-1)) * tensor([30, 40])).sum().backward()
+    assert clip_grad_norm_([a, b, a], 1).item() == close(50 * 2**0.5, 1e-7)
+    assert listed(a.grad) == listed(b.grad) == close([0.6 / 2**0.5, 0.8 / 2**0.5], 1e-6)
+
+
+@both_paths
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda t: [t[:8], t[4:]],
+        lambda t: [t[2:4], t, t[:]],
+        lambda t: [t[::2], t[1::2], t[:5]],
+        lambda t: [t.view(3, 4).t(), t.view(3, 4)[:, 1]],
+        lambda t: [t.unfold(0, 4, 2)],
+    ],
+)
+def test_views_that_overlap_are_scaled_once(views):
+    flat = torch.ones(12)
+    count = sum(view.numel() for view in views(flat))
+    assert clip_tensors_(views(flat), count / 2, 1).item() == count
+    assert listed(flat) == close([0.5] * 12, 1e-6)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_sparse_gradient_that_shares_values_with_a_dense_one(order):
+    dense = tensor([3, -2])
+    parameters = [owner(dense), owner(values.coo([[0, 0]], dense, (1,)))]
+    clip_grad_value_(parameters[::order], 1.5)
+    assert [listed(each.grad) for each in parameters] == [[1.5, -1.5], [1]]
+
+
+@both_paths
+@pytest.mark.parametrize("bad", [INF, NAN])
+def test_an_infinite_limit_only_measures(bad):
+    parameter = owner(tensor([1, bad]))
+    assert clip_grad_norm_(parameter, INF).item() == close(bad, 0)
+    assert listed(parameter.grad) == close([1, bad], 0)
+
+
+def inference_tensor():
+    needs("inference mode")
+    with torch.inference_mode():
+        return torch.full((1,), 4.0)
+
+
+def negative_view():
+    needs("negative views")
+    return torch.tensor([-4j]).conj().imag
+
+
+@both_paths
+@pytest.mark.parametrize("make", [inference_tensor, negative_view])
+def test_tensors_that_torch_will_not_change_in_place(make):
+    tensors = [tensor([3]), make()]
+    assert clip_tensors_(tensors, 1).item() == 5
+    assert [each.item() for each in tensors] == close([0.6, 0.8], 1e-6)
+
+
+@both_paths
+@each_clip
+def test_a_zero_tensor(clip):
+    parameters = [owner(tensor([2])), torch.ones(3, requires_grad=True)]
+    parameters[1].grad = values.zero_tensor(3)
+    clip(parameters, 1)
+    assert [listed(each.grad) for each in parameters] == [close([1], 1e-6), [0, 0, 0]]
+
+
+@both_paths
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_the_default_device_does_not_matter(p):
+    needs("default devices")
+    parameter = owner(tensor([4]))
+    with torch.device("meta"):
+        norms = clip_grad_norm_(parameter, 1, p, loss_scale=2), get_total_norm([])
+        clip_grad_value_(parameter, 0.5)
+    assert ([norm.item() for norm in norms], parameter.grad.item()) == ([2, 0], 0.5)
+
+
+@both_paths
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("scale", [1024, torch.tensor([1024.0])], ids=["number", "tensor"])
+@pytest.mark.parametrize(("limit", "expected"), [(2.5, [1.5, 2]), (9, [3, 4]), (INF, [3, 4])])
+def test_loss_scale(dtype, scale, limit, expected):
+    parameter = owner(tensor([3072, 4096], dtype))
+    assert clip_grad_norm_(parameter, limit, loss_scale=scale).item() == close(5, 1e-7)
+    assert listed(parameter.grad) == close(expected, 1e-6)
+
+
+def test_a_given_norm_is_that_of_the_tensors_as_they_are():
+    flat = tensor([30, 40])
+    assert clip_tensors_(flat, 1, total_norm=100, loss_scale=10).item() == 10
+    assert listed(flat) == close([0.3, 0.4], 1e-6)
+
+
+@pytest.mark.parametrize("scale", [0, -1, INF, NAN])
+def test_a_bad_loss_scale_changes_nothing(scale):
+    flat = tensor([3, 4])
+    with refused(ValueError, "loss_scale must be positive and finite"):
+        clip_tensors_(flat, 1, loss_scale=scale)
+    assert listed(flat) == [3, 4]
+
+
+def test_dtype_is_the_type_of_the_result_only():
+    norm = get_total_norm(tensor([3e19, 4e19]), dtype=torch.float32)
+    assert (norm.dtype, norm.item()) == (torch.float32, close(5e19, 1e-7))
+    with refused(TypeError, "floating-point"):
+        get_total_norm([], dtype=torch.int64)
+
+
+def test_a_lazy_parameter_is_refused():
+    needs("lazy modules")
+    with quietly():
+        weight = torch.nn.LazyLinear(2).weight
+    with refused(ValueError, "lazy parameter"):
+        get_total_norm(weight)
