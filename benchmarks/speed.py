@@ -1,10 +1,8 @@
-"""Speed as ratios: both sides run in alternating rounds, and the best round of each counts."""
+"""The speed of sizes, gates, feeds and the import."""
 
 import os
-import platform
 import subprocess
 import sys
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -12,27 +10,10 @@ import torch
 from accelerate.utils import compute_module_sizes
 from lightning_utilities.core.imports import RequirementCache
 
-import compat
+from timing import compare, heading, timed
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import onnx_models
-
-ROUNDS = 25
-
-
-def compare(what, against, target, ours, theirs):
-    """`ours` and `theirs` each run one round, and give the seconds that a call took."""
-    rounds = [(ours(), theirs()) for _ in range(ROUNDS)]
-    mine, other = map(min, zip(*rounds))
-    ratio = mine / other
-    verdict = "" if target is None else f"{'ok' if ratio <= target else 'MISSED'} (<= {target:g})"
-    print(f"{what:38} {against:30} {mine * 1e6:10.3f} {other * 1e6:10.3f} {ratio:7.3f}  {verdict}")
-
-
-def timed(statement, calls, setup="pass", **names):
-    names.update(compat=compat, torch=torch, compute_module_sizes=compute_module_sizes)
-    timer = timeit.Timer(statement, setup, globals=names)
-    return lambda: timer.timeit(calls) / calls
 
 
 def timed_import(module):
@@ -74,7 +55,7 @@ def calls():
 def totals():
     model = torch.nn.Sequential(*(torch.nn.Linear(32, 32) for _ in range(150)))
     ours = timed("compat.total_bytes(model)", 10, model=model)
-    theirs = timed("compute_module_sizes(model)", 10, model=model)
+    theirs = timed("sizes(model)", 10, model=model, sizes=compute_module_sizes)
     compare("total_bytes, 300 tensors", "compute_module_sizes", 1, ours, theirs)
 
     flat = torch.ones(100_001)
@@ -83,31 +64,7 @@ def totals():
     compare("total_bytes, 100,000 views", "10,000 views (n log n: 12.5)", None, many, few)
 
 
-def clipping():
-    # 50 layers of six tensors each.
-    large = [(768, 256), (768,), (1024, 256), (1024,), (256, 1168), (256,)] * 50
-    for what, shapes, max_norm, target in [
-        ("38M, over the limit", large, 1.0, 1.15),
-        ("38M, under the limit", large, 1e9, 0.8),
-        ("300 tiny", [(4, 4), (4,)] * 150, 1.0, 2),
-    ]:
-        parameters = [torch.nn.Parameter(torch.empty(shape)) for shape in shapes]
-        originals = [torch.randn(shape) for shape in shapes]
-        for parameter, original in zip(parameters, originals):
-            parameter.grad = original.clone()
-        names = {"parameters": parameters, "originals": originals, "max_norm": max_norm}
-        restore = "for p, original in zip(parameters, originals): p.grad.copy_(original)"
-        ours, theirs = (
-            timed(f"{module}.clip_grad_norm_(parameters, max_norm)", 1, restore, **names)
-            for module in ("compat", "torch.nn.utils")
-        )
-        compare(f"clip_grad_norm_, {what}", "torch's own", target, ours, theirs)
-
-
 if __name__ == "__main__":
-    print(f"Python {platform.python_version()}, torch {torch.__version__}", end=", ")
-    print(f"{torch.get_num_threads()} threads")
-    print(f"{'what':38} {'against':30} {'ours, us':>10} {'theirs, us':>10} {'ratio':>7}")
+    heading()
     calls()
     totals()
-    clipping()

@@ -72,7 +72,8 @@ class Call:
 
         def sort_items() -> None:
             for item in items_of(given):
-                if isinstance(item, torch.Tensor) or is_sharded_tensor(item):
+                is_plain = item.__class__ in PLAIN_TYPES
+                if is_plain or isinstance(item, torch.Tensor) or is_sharded_tensor(item):
                     tensors.append(item)
                 elif isinstance(item, Shards):
                     shards.append(item)
@@ -88,12 +89,14 @@ class Call:
         return tensors, shards
 
     def _add(self, items: list[Tensor], spread: ranks.Spread) -> None:
+        spread_of = self._spread_of
         for item in items:
-            if id(item) in self._spread_of:
-                if spread is not self._root and self._spread_of[id(item)] is not spread:
+            identity = id(item)
+            if identity in spread_of:
+                if spread is not self._root and spread_of[identity] is not spread:
                     self._hold(CompatValueError("a tensor is in two Shards over different groups"))
                 continue
-            self._spread_of[id(item)] = spread
+            spread_of[identity] = spread
             self._items.append(item)
             if item.__class__ not in PLAIN_TYPES:
                 self.attempt(self._add_subclass, item, spread)
@@ -167,9 +170,7 @@ class Call:
         held_on = self._devices() if is_shared else []
         norms, failure = ranks.reduce(self._root, p, held_on, self._error is not None)
         self.raise_held_error()
-        device = self._first_device() or (
-            torch.device("cpu") if failure is None else failure.device
-        )
+        device = self.first_device() or (torch.device("cpu") if failure is None else failure.device)
         total = combined(norms, p, device)
         if failure is None:
             return total
@@ -179,10 +180,10 @@ class Call:
 
     def _devices(self) -> list[Device]:
         """Where this rank keeps its tensors. The first is as good as any, and costs least."""
-        first = self._first_device()
+        first = self.first_device()
         return ([first] if first else []) + [item.device for item in self._items[:1]]
 
-    def _first_device(self) -> Device | None:
+    def first_device(self) -> Device | None:
         tensors = self._local[:1] or [dtensor for _, dtensor, _ in self._dtensors[:1]]
         return tensors[0].device if tensors else None
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterable, Iterator
+from operator import attrgetter
+from typing import TYPE_CHECKING, Iterator
 
 from .._backends.torch import torch
 from .._backends.torch.reading import is_fake
@@ -14,12 +15,13 @@ from .._versions.gates import constant_when_compiled
 if TYPE_CHECKING:
     from .._core.annotations import Device, Tensor, TorchDType
 
-BLOCK = 2**19  # elements that are widened at a time
+BLOCK = 2**18  # elements that are widened at a time
 HAS_FOREACH_MUL = is_present("torch.foreach_mul")
 # Up to 2.0 the CPU lacks 16-bit kernels, which no attribute shows. They came with the row above.
 _HAS_CPU_16_BIT = HAS_FOREACH_MUL
 # Up to 2.3, the fused operators lack meta kernels.
 _HAS_FUSED_META = is_present("torch.foreach_norm")
+_DEVICE_AND_DTYPE = attrgetter("device", "dtype")
 _has_float64 = {"cpu": True, "cuda": True, "meta": True, "mps": False, "maia": False}
 
 
@@ -53,8 +55,10 @@ def number_on(device: Device, number: float) -> Tensor:
     return torch.full((), number, dtype=double, device=device)
 
 
-def moved_to(device: Device, number: Tensor) -> Tensor:
-    """A 0-dim tensor as a double on the device."""
+def moved_to(device: Device, number: Tensor | float) -> Tensor:
+    """A number or a 0-dim tensor as a double on the device."""
+    if not isinstance(number, torch.Tensor):
+        return number_on(device, number)
     if number.device != device and is_host(number):
         return number_on(device, number.item())
     if double_on(device) is torch.float32:
@@ -80,7 +84,9 @@ def can_fuse(tensors: list[Tensor], foreach: bool | None) -> bool:
     return is_tracing() or all(tensor.__class__ in PLAIN_TYPES for tensor in tensors)
 
 
-def by_device_and_dtype(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
+def by_device_and_dtype(tensors: list[Tensor]) -> list[list[Tensor]]:
+    if tensors and not is_tracing() and len(set(map(_DEVICE_AND_DTYPE, tensors))) == 1:
+        return [tensors]  # as nearly always, and at half the cost
     groups: dict[tuple[Device, TorchDType], list[Tensor]] = {}
     for tensor in tensors:
         groups.setdefault((tensor.device, tensor.dtype), []).append(tensor)

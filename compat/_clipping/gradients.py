@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
+from itertools import chain, compress, count
 from typing import TYPE_CHECKING, Callable
 
 from .._backends.torch import torch
-from .._backends.torch.reading import checked_extent, checked_extents, is_zero_tensor
+from .._backends.torch.reading import checked_extent, checked_extents, is_zero_tensor, quick_extent
 from .._backends.torch.tracing import is_tracing
 from .._backends.torch.values import (
     HAS_LAZY_CONJUGATE,
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 
 _HAS_INFERENCE_MODE = is_present("torch.inference_mode")
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
+# Tests for the tensors that torch will not change in place.
+_CHANGED_BY_COPY = [torch.Tensor.is_inference] if _HAS_INFERENCE_MODE else []
+_CHANGED_BY_COPY += [torch.Tensor.is_neg, torch.Tensor.is_conj] if HAS_LAZY_CONJUGATE else []
 
 
 class Gradients:
@@ -46,7 +50,7 @@ class Gradients:
                 and tensor.dtype.is_floating_point
             )
             if is_ordinary and shows_memory:
-                extent = checked_extent(tensor)
+                extent = quick_extent(tensor) or checked_extent(tensor)
             else:
                 _check_kind(tensor)
                 # A sparse tensor's values come last, and a wrapper is known by its last part.
@@ -84,19 +88,17 @@ class Gradients:
         """The tensors to change in place, which share no byte, and those to change by copy."""
         if is_tracing():  # a compiler removes the copies
             return [], self._dense + self._untracked
-        in_place, extents, by_copy = [], [], []
-        for tensor, extent in zip(self._dense, self._extents):
-            is_writable = True
-            if not tensor.is_contiguous():
-                tensor = _without_repeats(tensor)
-                is_writable = not _overlaps_itself(tensor)
-            # Before 1.10 no view is lazy (the row "torch.lazy_conjugate").
-            is_lazy_view = HAS_LAZY_CONJUGATE and (tensor.is_neg() or tensor.is_conj())
-            if is_writable and not is_lazy_view and not _is_inference(tensor):
-                in_place.append(tensor)
-                extents.append(extent)
-            else:
-                by_copy.append(tensor)
+        tensors, extents = list(self._dense), self._extents
+        # By whole lists, since a Python loop over thousands of tensors would cost more than torch.
+        awkward = {i for test in _CHANGED_BY_COPY for i in compress(count(), map(test, tensors))}
+        for i in compress(count(), map(operator.not_, map(torch.Tensor.is_contiguous, tensors))):
+            tensors[i] = _without_repeats(tensors[i])
+            if _overlaps_itself(tensors[i]):
+                awkward.add(i)
+        in_place, by_copy = tensors, [tensors[i] for i in sorted(awkward)]
+        if awkward:
+            in_place = [each for i, each in enumerate(tensors) if i not in awkward]
+            extents = [each for i, each in enumerate(extents) if i not in awkward]
         if not _are_disjoint(extents):
             in_place = _keep_disjoint(in_place, extents, by_copy)
         untracked = {id(tensor): tensor for tensor in self._untracked}
@@ -171,7 +173,8 @@ def _overlaps_itself(tensor: Tensor) -> bool:
 
 
 def _are_disjoint(extents: list[tuple[int, int]]) -> bool:
-    bounds = [bound for extent in sorted(extents) for bound in extent]
+    by_start = sorted(extents, key=operator.itemgetter(0))
+    bounds = list(chain.from_iterable(by_start))
     return all(map(operator.le, bounds, bounds[1:]))
 
 

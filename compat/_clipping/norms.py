@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .._core.annotations import Device, Tensor, TorchDType
 
 _ROW = 256  # elements that are added up in one go: few enough for any release's summation order
+_SCRATCH_ROWS = 2048
 _SMALL = 4096  # below this, copying a tensor costs less than one more call
 # Float32 squares underflow below 1e-19 each, which cannot disturb a norm above this.
 _TRUSTED_FLOAT32_NORM = 1e-9
@@ -169,6 +170,8 @@ def _shrunk(tensors: list[Tensor], p: float) -> Iterator[Tensor]:
     Widening every element costs several times torch's own norm. Norms of short rows do not.
     """
     small = []
+    # One buffer for every temporary: fresh ones cost page faults, and fragment the heap.
+    scratch = torch.empty((_SCRATCH_ROWS, _ROW), dtype=torch.float32, device="cpu")
     for tensor in tensors:
         count = tensor.numel()
         if tensor.__class__ not in PLAIN_TYPES:
@@ -176,12 +179,12 @@ def _shrunk(tensors: list[Tensor], p: float) -> Iterator[Tensor]:
         elif count < _SMALL:
             small.append(tensor)
         else:
-            yield from _row_norms(tensor, count, p)
+            yield from _row_norms(tensor, count, p, scratch)
     for start in range(0, len(small), _ROW):
         yield torch._utils._flatten_dense_tensors(small[start : start + _ROW]).float()
 
 
-def _row_norms(tensor: Tensor, count: int, p: float) -> Iterator[Tensor]:
+def _row_norms(tensor: Tensor, count: int, p: float, scratch: Tensor) -> Iterator[Tensor]:
     if not tensor.is_contiguous():  # it may be transposed or channels-last
         tensor = tensor.permute(*sorted(range(tensor.dim()), key=tensor.stride, reverse=True))
         if not tensor.is_contiguous():
@@ -191,10 +194,11 @@ def _row_norms(tensor: Tensor, count: int, p: float) -> Iterator[Tensor]:
     if whole < count:
         yield tensor.view(-1)[whole:].float()
         tensor = tensor.view(-1)[:whole]
-    for rows in pieces(tensor.view(-1, _ROW)):
+    table = tensor.view(-1, _ROW)
+    for rows in [table] if whole <= _SCRATCH_ROWS * _ROW else table.split(_SCRATCH_ROWS):
+        if p != 2 or rows.dtype is not torch.float32:
+            rows = scratch[: rows.size(0)].copy_(rows)
         if p == 2:
-            yield adapters.row_norms(rows, 2, torch.float32)
-        elif p == 1:  # three times as fast as vector_norm
-            yield rows.abs().sum(1, dtype=torch.float32)
-        else:
-            yield rows.abs().max().float()
+            yield adapters.row_norms(rows, 2, None)
+        else:  # three times as fast as vector_norm
+            yield rows.abs_().sum(1) if p == 1 else rows.abs_().max()

@@ -26,7 +26,7 @@ def scale(
     gradients: Gradients,
     max_norm: float,
     norm: Tensor,
-    loss_scale: Tensor | None,
+    loss_scale: Tensor | float | None,
     foreach: bool | None,
 ) -> None:
     """Multiply by min(1, max_norm / (norm + epsilon)) / loss_scale. `norm` is the unscaled one."""

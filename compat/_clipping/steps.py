@@ -15,7 +15,7 @@ from . import devices, dtensors, scaling
 from .call import Call
 
 if TYPE_CHECKING:
-    from .._core.annotations import Tensor
+    from .._core.annotations import Device, Tensor
 
 _CALLER = 3  # frames from a step up to the user's code
 
@@ -59,7 +59,10 @@ def clip(
         p = call.attempt(_read_order, norm_type) or 2.0
         scale = None if loss_scale is None else call.attempt(_read_loss_scale, loss_scale)
         call.check(will_scale=limit != INF or scale is not None)
-        norm = call.total_norm(p, foreach) if total_norm is None else _read_norm(total_norm)
+        if total_norm is None:
+            norm = call.total_norm(p, foreach)
+        else:
+            norm = _read_norm(total_norm, call.first_device() or torch.device("cpu"))
         gradients = call.gradients()
         call.warn_of_a_likely_mistake(_CALLER)
         if scale is not None:
@@ -95,7 +98,7 @@ def _read_limit(value: object, name: str) -> float:
     return limit
 
 
-def _read_norm(total_norm: object) -> Tensor:
+def _read_norm(total_norm: object, device: Device) -> Tensor:
     if is_dtensor(total_norm):
         total_norm = dtensors.local_part(dtensors.reduced(total_norm))
     norm = _unread_number(total_norm)
@@ -104,17 +107,17 @@ def _read_norm(total_norm: object) -> Tensor:
     number = to_double(total_norm, "total_norm")
     if number < 0:
         raise CompatValueError(f"total_norm must be zero or more, not {number}")
-    return devices.number_on(torch.device("cpu"), number)
+    return devices.number_on(device, number)
 
 
-def _read_loss_scale(loss_scale: object) -> Tensor:
+def _read_loss_scale(loss_scale: object) -> Tensor | float:
     scale = _unread_number(loss_scale)
     if scale is not None:  # refusing a bad one would take a sync, so it makes the norm NaN
         return scale.masked_fill((scale <= 0) | (scale == INF), float("nan"))
     number = to_double(loss_scale, "loss_scale")
     if not 0 < number < INF:
         raise CompatValueError(f"loss_scale must be positive and finite, not {number}")
-    return devices.number_on(torch.device("cpu"), number)
+    return number
 
 
 def _unread_number(value: Tensor) -> Tensor | None:

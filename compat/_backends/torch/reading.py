@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import torch
-from torch import Tensor
+from torch import _C, Tensor
 
 from ..._core.loaded import is_instance
 from ..._errors import CompatTypeError, CompatValueError, type_name
@@ -11,16 +11,34 @@ from ..._features.selection import is_present
 from .values import PLAIN_TYPES, is_dtensor, is_pending, is_quantized, parts
 from .variants import adapters
 
+_HAS_DATA_ADDRESS = is_present("torch.data_address")
 _HAS_ZERO_TENSOR = is_present("torch.zero_tensor")
 # Other devices, such as XLA, may keep a tensor's data outside its storage.
 _DEVICES_WITH_STORAGE = ("cpu", "cuda", "xpu", "mps")
+
+
+def quick_extent(tensor: Tensor) -> tuple[int, int] | None:
+    """`checked_extent` of a plain strided tensor at half the cost, or None if it takes more.
+
+    This answers for nearly every gradient and parameter, and leaves each refusal to that.
+    """
+    if _HAS_DATA_ADDRESS and (tensor.is_cpu or tensor.is_cuda) and tensor.is_contiguous():
+        try:
+            address, room = _C._data_address(tensor), tensor.untyped_storage().nbytes()
+        except RuntimeError:
+            return None
+        size = tensor.nbytes
+        offset = tensor.storage_offset() * tensor.itemsize
+        if address and 0 < size <= room - offset:
+            return address + offset, address + offset + size
+    return None
 
 
 def checked_extent(part: Tensor) -> tuple[int, int] | None:
     """The (start, end) of a dense part's bytes, or None if it has none to show.
 
     Refuses a part that reaches past its storage, as after FSDP or ZeRO has freed it. Extents
-    overlap only if their memory may. This runs for every gradient of every step.
+    overlap only if their memory may.
     """
     try:
         storage = adapters.storage(part)

@@ -26,7 +26,8 @@ class Storage:
 
     def has_real_address(self) -> bool:
         """Whether ranges in two storages can be compared. MPS, for one, gives buffer handles."""
-        return self.address != 0 and self.device.startswith(("cpu", "cuda", "xpu"))
+        device = self.device
+        return self.address != 0 and (device == "cpu" or device.startswith(("cuda", "xpu")))
 
 
 class OpaqueBuffer(NamedTuple):
