@@ -52,16 +52,26 @@ def calls():
     compare("coerce_feeds, already right", "session.run, one node", 0.3, ours, theirs)
 
 
+class Holder:
+    def __init__(self, tensor):
+        self.tensor = tensor
+
+
 def totals():
     model = torch.nn.Sequential(*(torch.nn.Linear(32, 32) for _ in range(150)))
     ours = timed("compat.total_bytes(model)", 10, model=model)
     theirs = timed("sizes(model)", 10, model=model, sizes=compute_module_sizes)
-    compare("total_bytes, 300 tensors", "compute_module_sizes", 1, ours, theirs)
+    compare("total_bytes, 300 tensors", "compute_module_sizes", 0.7, ours, theirs)
 
     flat = torch.ones(100_001)
     views = [flat[i : i + 2] for i in torch.randperm(100_000).tolist()]
     many, few = (timed("compat.total_bytes(views)", 1, views=views[:n]) for n in (100_000, 10_000))
     compare("total_bytes, 100,000 views", "10,000 views (n log n: 12.5)", None, many, few)
+
+    nodes = [Holder(view) for view in views]
+    walk = "compat.total_bytes(nodes, unknown='walk')"
+    many, few = (timed(walk, 1, nodes=nodes[:n]) for n in (100_000, 10_000))
+    compare("the walk, 100,000 objects", "10,000 objects (n log n: 12.5)", None, many, few)
 
 
 if __name__ == "__main__":

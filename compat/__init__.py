@@ -16,8 +16,8 @@ from ._pooling.api import lp_pool1d, lp_pool2d, lp_pool3d
 from ._scalars.api import as_double, cast_scalar
 from ._sizes.dtypes import convert_dtype, element_bits, element_size
 from ._sizes.lookups import params_bytes
-from ._sizes.totals import bytes_breakdown, total_bytes
-from ._sizes.value import byte_size, dense_bytes, numel, storage_bytes
+from ._sizes.totals import bytes_breakdown, register_parts, storage_bytes, storage_id, total_bytes
+from ._sizes.value import byte_size, dense_bytes, numel
 from ._versions.detection import Installation, detect
 from ._versions.gates import at_least, matches
 from ._versions.version import Version, parse_version
@@ -53,7 +53,9 @@ __all__ = [
     "numel",
     "params_bytes",
     "parse_version",
+    "register_parts",
     "storage_bytes",
+    "storage_id",
     "supports",
     "total_bytes",
 ]

@@ -90,7 +90,7 @@ def run_code(code, *paths):
 
 
 def run_on_ranks(count, script, folder, *arguments):
-    """Run one of tests/scripts as gloo ranks, which meet in a file and talk over loopback."""
+    """Run a path, or one of tests/scripts, as gloo ranks that talk over loopback."""
     env = environment(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
     logs = [folder / f"rank{rank}.log" for rank in range(count)]
     ranks = []

@@ -16,8 +16,8 @@ TORCH = {
     "1.1": ["bool", "mkldnn", "sparse float16"],
     "1.2": ["bfloat16"],
     "1.3": ["qint8", "qint32", "per-channel qint8"],
-    "1.6": ["complex64", "complex128", "lazy negation"],
-    "1.8": ["quint4x2", "lazy modules"],
+    "1.6": ["complex64", "complex128", "lazy negation", "packed weights"],
+    "1.8": ["quint4x2", "lazy modules", "jit.freeze"],
     "1.9": ["meta", "meta modules", "inference mode"],
     "1.10": ["CSR", "negative views"],
     "1.11": ["quint2x4", "wrapper", "zero tensors"],
@@ -57,7 +57,11 @@ ONNXRUNTIME = {
     "1.27": ort_values("float8e8m0"),
 }
 # What later went away, and the first release without it.
-REMOVED = {"jit.trace": ("torch", "2.16"), "counts that wrap": ("torch", "1.12")}
+REMOVED = {
+    "jit.freeze": ("torch", "2.16"),
+    "jit.trace": ("torch", "2.16"),
+    "counts that wrap": ("torch", "1.12"),
+}
 # Releases in which the framework itself fails on a case, with no call of ours involved.
 FAULTS = {}
 

@@ -26,7 +26,7 @@ build.check_runtime(name, built_against)
 build.define_macros()
 build.include_dir()
 byte_size(x)
-bytes_breakdown(obj)
+bytes_breakdown(obj, *, unknown='raise', gradients=False)
 cast_scalar(value, dtype, *, overflow='raise')
 clip_grad_norm_(parameters, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
 *, group=None, loss_scale=None)
@@ -49,10 +49,12 @@ matches(name, spec, *, policy='newest')
 numel(x)
 params_bytes(param, indices=None, *, unique=False)
 parse_version(text)
+register_parts(kind, parts, *, shape=None)
 storage_bytes(x)
+storage_id(x)
 supports(feature)
 testing.override_version(name, text)
-total_bytes(obj)
+total_bytes(obj, *, unknown='raise', gradients=False)
 """
 
 

@@ -9,7 +9,8 @@ from .._clipping.api import get_total_norm
 from .._features.selection import load, select, supports
 from .._feeds.api import coerce_feeds
 from .._sizes.dtypes import element_size
-from .._sizes.value import byte_size, dense_bytes, storage_bytes
+from .._sizes.totals import storage_bytes
+from .._sizes.value import byte_size, dense_bytes
 
 # An ONNX model, IR 3 and opset 7, that returns its float input "x" as "y".
 _IDENTITY_MODEL = (

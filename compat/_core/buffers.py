@@ -85,3 +85,13 @@ def product(counts: Iterable[int]) -> int:
     for count in counts:
         result = result * count
     return result
+
+
+def address_space(device: str) -> str | None:
+    """The space in which a device's addresses compare, or None if they are handles, as on MPS.
+
+    All CUDA devices share one, so onnxruntime's "cuda" meets torch's "cuda:0".
+    """
+    if device.startswith("cuda"):
+        return "cuda"
+    return device if device.startswith(("cpu", "xpu")) else None

@@ -34,6 +34,7 @@ class DType:
         self.onnx_string = f"tensor({onnx_name})" if onnx else None
         self.torch_name = name.rpartition(".")[2] if torch else None
         self.in_numpy = numpy
+        self.packed = self  # the type with the same values, where this one spends a byte on each
 
     def bits(self) -> int:
         if self._bits is None:
@@ -108,6 +109,25 @@ _ALIASES = {
     "torch.chalf": "complex32",
     "torch.cfloat": "complex64",
     "torch.cdouble": "complex128",
+    # safetensors' names
+    **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (16, 32, 64)},
+    **{f"f8_{name}": f"float8_{name}" for name in ("e5m2", "e4m3fnuz", "e5m2fnuz")},
+    "f8_e4m3": "float8_e4m3fn",
+    "f8_e8m0": "float8_e8m0fnu",
+    "f6_e2m3": "float6e2m3",
+    "f6_e3m2": "float6e3m2",
+    "f32": "float32",
+    "f64": "float64",
+    "c64": "complex64",
+}
+# In lower case these are numpy's codes too, whose numbers count bytes.
+_SAFETENSORS_CAPITALS = {"I8": "int8", "U8": "uint8", "F4": "float4e2m1", "F16": "float16"}
+# ml_dtypes gives each element of these a byte. ONNX packs the same values.
+_ML_DTYPES = {
+    "float4_e2m1fn": "float4e2m1",
+    "float6_e2m3fn": "float6e2m3",
+    "float6_e3m2fn": "float6e3m2",
+    **{name: f"tensor({name})" for name in ("int2", "int4", "uint2", "uint4")},
 }
 
 # Bare names that frameworks read differently, and the spellings that they agree on.
@@ -117,6 +137,10 @@ _AMBIGUOUS = {
     "uint": "'uint32' or 'uint64'",
     "byte": "'int8' or 'uint8'",
     "complex": "'complex64' or 'complex128'",
+    **{
+        name.lower(): f"{name!r} or {meant!r} for safetensors' type, or pass numpy's dtype object"
+        for name, meant in _SAFETENSORS_CAPITALS.items()
+    },
     **dict.fromkeys(("fp8", "float8"), "'float8_e4m3fn', 'float8_e5m2' or another full name"),
     **{
         name: f"'tensor({name})', which is packed, or 'torch.{name}', which takes a byte"
@@ -139,12 +163,21 @@ def _index() -> dict[str, DType]:
     return {**index, **{alias: index[name] for alias, name in _ALIASES.items()}}
 
 
+def _unpacked(name: str, packed: DType) -> DType:
+    is_in_torch = packed.kind != "float"
+    dtype = DType(name, packed.kind, 8, torch=is_in_torch)
+    dtype.packed = packed
+    return dtype
+
+
 BY_NAME = _index()
+UNPACKED = {name: _unpacked(name, BY_NAME[packed]) for name, packed in _ML_DTYPES.items()}
+BY_NAME.update({name: dtype for name, dtype in UNPACKED.items() if name not in _AMBIGUOUS})
 _BY_NUMBER = {dtype.onnx_number: dtype for dtype in _DTYPES if dtype.onnx_number}
 
 
 def from_name(text: str) -> DType:
-    name = text.strip().lower()
+    name = _SAFETENSORS_CAPITALS.get(text.strip(), text.strip().lower())
     if name.startswith("optional(") and name.endswith(")"):
         name = name[len("optional(") : -1]
     name = name.replace("sparse_tensor(", "tensor(")

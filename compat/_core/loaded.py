@@ -22,6 +22,17 @@ def is_tensor(x: object) -> bool:
     return is_instance(x, "torch", "Tensor")
 
 
+def plain_tensor_types() -> tuple[object, object]:
+    """Tensor and Parameter, each of which is None until torch is loaded."""
+    tensor = getattr(sys.modules.get("torch"), "Tensor", None)
+    return tensor, getattr(sys.modules.get("torch.nn"), "Parameter", None)
+
+
+def is_partitioned(tensor: object) -> bool:
+    """DeepSpeed's ZeRO-3 leaves a parameter's class as it is, so only an attribute tells."""
+    return hasattr(tensor, "ds_tensor")
+
+
 def is_sharded_tensor(x: object) -> bool:
     """ShardedTensor is no subclass of Tensor up to torch 1.12."""
     return is_instance(x, "torch.distributed._shard.sharded_tensor", "ShardedTensor")

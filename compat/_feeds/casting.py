@@ -27,8 +27,8 @@ def cast(array: np.ndarray, target: DType) -> np.ndarray:
         return np.require(array, requirements="CA")
     if array.dtype.kind in "OSUT":
         array = _from_objects(array, target)
-    elif describe(array.dtype).kind == "float" and array.dtype.kind != "f":
-        array = array.astype(np.float64)  # one of ml_dtypes' narrow floats
+    elif array.dtype.kind == "V" and describe(array.dtype).kind in ("float", "int", "uint"):
+        array = array.astype(np.float64)  # one of ml_dtypes' narrow types
     if array.dtype.kind not in ("biufc" if target.kind == "complex" else "biuf"):
         raise CompatTypeError(f"{quote(array.ravel()[:1].tolist())[1:-1]} is not a real number")
 

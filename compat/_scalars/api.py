@@ -45,4 +45,4 @@ def cast_scalar(value: object, dtype: object, *, overflow: _Overflow = "raise") 
     65504.0
     """
     check_choice("overflow mode", overflow, ("raise", "saturate"))
-    return round_to(exact_number(value), dtype_of(dtype), saturate=overflow == "saturate")
+    return round_to(exact_number(value), dtype_of(dtype).packed, saturate=overflow == "saturate")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from .._backends.dispatch import dtype_of
 from .._core.annotations import overload
-from .._core.dtypes import STRING
-from .._core.loaded import shortcut
+from .._core.dtypes import STRING, UNPACKED, DType
+from .._core.loaded import is_instance, shortcut
 from .._errors import CompatValueError, check_choice
 from .._features.selection import load
 
@@ -22,7 +22,7 @@ def element_bits(x: object) -> int:
     >>> [compat.element_bits(x) for x in ("tensor(int4)", "torch.int4", "bool", " BF16 ", float)]
     [4, 8, 8, 16, 64]
     """
-    return dtype_of(x).bits()
+    return sized_dtype(x).bits()
 
 
 def element_size(x: Any) -> int:
@@ -33,7 +33,15 @@ def element_size(x: Any) -> int:
     """
     if x.__class__ is shortcut.tensor or x.__class__ is shortcut.parameter:
         return x.itemsize  # type: ignore[no-any-return]
-    return dtype_of(x).bytes_for(1)
+    return sized_dtype(x).bytes_for(1)
+
+
+def sized_dtype(x: Any) -> DType:
+    """`dtype_of` for a question about size alone, to which every float8 has one answer."""
+    # torch 2.1 cannot trace `isinstance` of a dtype.
+    is_name = not is_instance(x, "torch", "dtype") and isinstance(x, str)
+    is_any_float8 = is_name and x.strip().lower() in ("float8", "fp8")
+    return dtype_of("float8_e5m2" if is_any_float8 else x)
 
 
 @overload
@@ -49,7 +57,8 @@ def convert_dtype(x: object, to: str) -> object: ...
 def convert_dtype(x: object, to: str) -> object:
     """The dtype of `x` for "torch", "numpy", "onnx" (a number) or "onnxruntime" (a type string).
 
-    A type with no exact counterpart is refused, never replaced by a near one.
+    A type with no exact counterpart is refused, never replaced by a near one. ml_dtypes' narrow
+    types and ONNX's are counterparts, though only ONNX packs them.
 
     >>> compat.convert_dtype("tensor(double)", "torch"), compat.convert_dtype("fp16", "onnx")
     (torch.float64, 10)
@@ -60,13 +69,23 @@ def convert_dtype(x: object, to: str) -> object:
     if to == "torch":
         found = dtype.torch_name and getattr(load("torch"), dtype.torch_name, None)
     elif to == "numpy":
-        numpy = load("numpy")
-        # ml_dtypes, once imported, teaches numpy bfloat16 and the float8s.
-        is_taught = dtype.kind == "float" and dtype.name in numpy.sctypeDict
-        name = "object" if dtype is STRING else dtype.name
-        found = numpy.dtype(name) if dtype.in_numpy or is_taught or dtype is STRING else None
+        found = _numpy_dtype(dtype)
     else:
-        found = dtype.onnx_number if to == "onnx" else dtype.onnx_string
+        found = dtype.packed.onnx_number if to == "onnx" else dtype.packed.onnx_string
     if found is None:
         raise CompatValueError(f"{dtype.name} has no {to} counterpart here: convert the data first")
     return found
+
+
+def _numpy_dtype(dtype: DType) -> object:
+    numpy = load("numpy")
+    if dtype.in_numpy or dtype is STRING:
+        return numpy.dtype("object" if dtype is STRING else dtype.name)
+    # ml_dtypes, once imported, teaches numpy bfloat16 and the narrower types.
+    names = [
+        name for name, each in UNPACKED.items() if dtype is each.packed or dtype.torch_name == name
+    ]
+    name = names[0] if names else dtype.name
+    return (
+        numpy.dtype(name) if (names or dtype.kind == "float") and name in numpy.sctypeDict else None
+    )

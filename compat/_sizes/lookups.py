@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from .._backends.dispatch import backend_for, find_backend, numbers_in
+from .._core.buffers import product
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 from .dtypes import element_size
-from .value import byte_size, dense_bytes
+from .value import byte_size, dense_bytes, numel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,7 +61,8 @@ def _rows(param: Any) -> tuple[int, int]:
         raise CompatValueError("a 0-dim parameter has no rows to look up")
     row_bytes = dense_bytes(param, shape=shape[1:])
     parts = backend.parts(param)
-    if len(parts) == 1 and byte_size(param) == dense_bytes(param):
+    is_whole = numel(param) == product(shape)  # not if it is packed or partitioned
+    if len(parts) == 1 and is_whole and byte_size(param) == dense_bytes(param):
         return shape[0], row_bytes
     if len(parts) > 1 and parts[0] is param and param.q_per_channel_axis() == 0:
         # Quantized by row: each row has its own scale and zero point.

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from .._core.buffers import Buffer, product
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
+from .._core.buffers import Buffer, address_space, product
+
 if TYPE_CHECKING:
-    from typing import Dict, Hashable, Iterable, Iterator, Tuple
+    from typing import Dict, Hashable, Iterable, Iterator, List, Tuple
 
     _Label = Tuple[str, str]
     _Range = Tuple[int, int, _Label]  # start, end, and what the bytes count as
+    Spans = Dict[_Label, List[Tuple[int, int]]]  # (start, end) of contiguous tensors
     _Counts = Dict[_Label, int]
 
 # Strided views that may overlap are listed run by run, up to this many runs in one stretch of
@@ -20,29 +22,37 @@ _MAX_RUNS = 16384
 def allocated_bytes(buffers: Iterable[Buffer]) -> int:
     """The bytes of real memory that the buffers keep alive."""
     counts: _Counts = {}
-    for group in _by_space(buffer for buffer in buffers if buffer.device != "meta"):
+    for group in _by_space(buffer for buffer in buffers if buffer.device != "meta").values():
         _add_union(counts, [(b.allocation_start, b.allocation_end, _label(b)) for b in group])
     return sum(counts.values())
 
 
-def covered_bytes(buffers: Iterable[Buffer]) -> dict[tuple[str, str], int]:
-    """The bytes that the buffers refer to, by label. Shared bytes go to the first view."""
+def covered_bytes(spans: Spans, buffers: Iterable[Buffer]) -> dict[tuple[str, str], int]:
+    """The bytes that spans and buffers refer to, by label. Shared bytes go to the first view."""
+    groups = _by_space(buffers)
+    solids: dict[Hashable, list[_Range]] = {space: [] for space in groups}
+    for label, extents in spans.items():
+        ranges = solids.setdefault(address_space(label[0]), [])
+        ranges += [(start, end, label) for start, end in extents]
     counts: _Counts = {}
-    for group in _by_space(buffers):
-        solid = [_span(buffer) for buffer in group if not buffer.steps]
-        if len(solid) == len(group):
-            _add_union(counts, solid)
-        else:
+    for space, ranges in solids.items():
+        group = groups.get(space, [])
+        if any(buffer.steps for buffer in group):
+            group += [
+                Buffer(None, *label, space, start, end - start) for start, end, label in ranges
+            ]
             for stretch in _stretches(group):
                 _add_stretch(counts, stretch)
+        else:
+            _add_union(counts, ranges + [_span(buffer) for buffer in group])
     return counts
 
 
-def _by_space(buffers: Iterable[Buffer]) -> Iterable[list[Buffer]]:
+def _by_space(buffers: Iterable[Buffer]) -> dict[Hashable, list[Buffer]]:
     groups: dict[Hashable, list[Buffer]] = {}
     for buffer in buffers:
         groups.setdefault(buffer.space, []).append(buffer)
-    return groups.values()
+    return groups
 
 
 def _span(buffer: Buffer) -> _Range:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import backend_for, dtype_of
+from .._backends.dispatch import backend_for
 from .._core.buffers import product
-from .._core.loaded import is_instance, shortcut
+from .._core.loaded import is_instance, is_partitioned, is_tensor, plain_tensor_types, shortcut
 from .._errors import CompatTypeError, CompatValueError, quote
-from .ranges import allocated_bytes
+from .dtypes import sized_dtype
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,8 +21,10 @@ def numel(x: Any) -> int:
     """
     kind = x.__class__
     if (kind is shortcut.tensor or kind is shortcut.parameter) and x.layout is shortcut.strided:
-        return x.numel()  # type: ignore[no-any-return]
-    return backend_for(x).numel(x)
+        count: int = x.numel()
+        if kind is shortcut.tensor or count:  # an empty parameter may be ZeRO-3's
+            return count
+    return _described_numel(x) if is_described(x) else backend_for(x).numel(x)
 
 
 def byte_size(x: Any) -> int:
@@ -34,16 +36,20 @@ def byte_size(x: Any) -> int:
     >>> compat.byte_size(torch.zeros(10, 10)[:2])
     80
     """
-    if (
-        (x.__class__ is shortcut.tensor or x.__class__ is shortcut.parameter)
-        and x.layout is shortcut.strided
-        and not x.is_quantized
-    ):
+    kind = x.__class__
+    if kind is shortcut.parameter:
+        if x.layout is shortcut.strided and not x.is_quantized:
+            size: int = x.numel() * x.itemsize
+            if size:  # an empty one may be ZeRO-3's
+                return size
+    elif kind is shortcut.tensor and x.layout is shortcut.strided and not x.is_quantized:
         return x.numel() * x.itemsize  # type: ignore[no-any-return]
+    if is_described(x):
+        return _described_bytes(x)
     backend = backend_for(x)
     size = 0
     for part in backend.parts(x):
-        size = size + backend.part_bytes(part)
+        size = size + (byte_size(part) if is_described(part) else backend.part_bytes(part))
     return size
 
 
@@ -58,18 +64,40 @@ def dense_bytes(x: object, *, shape: Iterable[int] | None = None, dtype: object 
     5
     """
     count = numel(x) if shape is None else _count(shape)
-    element = dtype_of(x)  # so that a wrong `x` is refused even if both keywords replace it
-    return (element if dtype is None else dtype_of(dtype)).bytes_for(count)
+    if dtype is None or not is_described(x):
+        element = sized_dtype(x)  # a wrong `x` is refused even if both keywords replace it
+    return (element if dtype is None else sized_dtype(dtype)).bytes_for(count)
 
 
-def storage_bytes(x: object) -> int:
-    """Bytes of the allocations that the value keeps alive: 0 if it is meta, fake or freed.
+def is_described(x: Any) -> bool:
+    """Whether `register_parts` or the table of libraries covers this. A plain tensor never asks."""
+    tensor, parameter = plain_tensor_types()
+    if x.__class__ is tensor:
+        return False
+    if is_tensor(x) and is_partitioned(x):
+        return True
+    if x.__class__ is parameter:
+        return False
+    from . import registry
 
-    >>> compat.storage_bytes(torch.zeros(10, 10)[:2])
-    400
-    """
-    backend = backend_for(x)
-    return allocated_bytes([backend.locate(part) for part in backend.parts(x)])
+    return registry.is_registered_type(x.__class__)
+
+
+def _described_numel(x: Any) -> int:
+    from . import registry
+
+    entry = registry.entry_for(x)
+    if entry is not None and entry.shape is not None:
+        return _count(entry.ask(entry.shape, x))
+    return backend_for(x).numel(x)
+
+
+def _described_bytes(x: Any) -> int:
+    from . import walk
+
+    if is_tensor(x) and is_partitioned(x):  # as it stands: gathered, or its shard
+        return byte_size(x.data if x.numel() or x.ds_tensor is None else x.ds_tensor)
+    return sum(backend.part_bytes(part) for backend, part in walk.parts_of(x))
 
 
 def _count(shape: Any) -> int:

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import ROOT, STRICT_COMPILER, run
 
-pytestmark = pytest.mark.native
+pytestmark = [pytest.mark.native, pytest.mark.slow]
 INSTALLS = os.environ.get("ONNXRUNTIME_ROOT", "").split(os.pathsep)
 
 

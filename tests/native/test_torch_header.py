@@ -9,7 +9,7 @@ import compat
 from helpers import ROOT, STRICT_COMPILER, build, quietly, run, run_code, torch_values
 from releases import require
 
-pytestmark = pytest.mark.native
+pytestmark = [pytest.mark.native, pytest.mark.slow]
 torch, values = require("torch"), torch_values()
 
 

@@ -201,9 +201,54 @@ def test_an_ort_value_of_every_type(number, name, bits):
     needs("OrtValue", *([] if number < 14 else [f"OrtValues of {name}"]))
     make = ort.OrtValue.ortvalue_from_shape_and_type
     numpy_name = {"float": "float32", "double": "float64"}.get(name, name)
-    value = make([3, 3], np.dtype(numpy_name).type if numpy_name in NUMPY_NAMES else number)
+    # Some old builds know the 64-bit integers only by C's names.
+    spelling = {"int64": "longlong", "uint64": "ulonglong"}.get(numpy_name, numpy_name)
+    value = make([3, 3], np.dtype(spelling).type if numpy_name in NUMPY_NAMES else number)
     assert (compat.element_bits(value), compat.numel(value)) == (bits, 9)
     for size in (compat.byte_size, compat.dense_bytes, compat.storage_bytes, compat.total_bytes):
         assert size(value) == -(-9 * bits // 8)
     with compat.testing.override_version("onnxruntime", "1.6"):
         assert compat.byte_size(value) == -(-9 * bits // 8)
+
+
+SAFETENSORS = """BOOL:bool U8:uint8 I8:int8 U16:uint16 I16:int16 U32:uint32 I32:int32 U64:uint64
+I64:int64 F16:float16 BF16:bfloat16 F32:float F64:double C64:complex64 F8_E4M3:float8e4m3fn
+F8_E5M2:float8e5m2 F8_E8M0:float8e8m0 F4:float4e2m1 F6_E2M3:float6e2m3 F6_E3M2:float6e3m2"""
+
+
+@pytest.mark.parametrize("pair", SAFETENSORS.split())
+def test_safetensors_names(pair):
+    name, type_string = pair.split(":")
+    assert compat.convert_dtype(name, "onnxruntime") == f"tensor({type_string})"
+    if name in ("I8", "U8", "F4", "F16"):
+        with refused(ValueError, "depends on the framework"):
+            compat.element_size(name.lower())
+    else:
+        assert compat.element_bits(name.lower()) == compat.element_bits(name)
+
+
+def test_every_float8_has_one_size():
+    assert (compat.element_bits("float8"), compat.dense_bytes("FP8", shape=[3])) == (8, 3)
+    with refused(ValueError, "depends on the framework"):
+        compat.cast_scalar(1, "float8")
+
+
+@pytest.mark.parametrize(
+    ("name", "number"),
+    [
+        ("int4", 22),
+        ("uint4", 21),
+        ("int2", 26),
+        ("float4_e2m1fn", 23),
+        ("float6_e2m3fn", 27),
+        ("float6_e3m2fn", 28),
+    ],
+)
+def test_ml_dtypes_narrow_types(name, number):
+    np, dtype = require("numpy"), getattr(require("ml_dtypes"), name)
+    assert compat.convert_dtype(dtype, "onnx") == number
+    assert compat.convert_dtype(number, "numpy") == compat.convert_dtype(dtype, "numpy") == dtype
+    for value in [0, 1] if "int" in name else [0.3, -1.25, 2.6, 5]:
+        assert compat.cast_scalar(value, dtype) == np.array(value, dtype).astype(float)
+    with refused(OverflowError, "outside"):
+        compat.cast_scalar(99, dtype)

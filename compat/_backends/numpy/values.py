@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Sequence
 import numpy as np
 
 from ..._core.buffers import Buffer, footprint, product
-from ..._core.dtypes import BY_NAME, STRING, DType
+from ..._core.dtypes import BY_NAME, STRING, UNPACKED, DType
 from ..._core.loaded import is_tensor
 from ..._errors import CompatValueError
 
@@ -23,8 +23,7 @@ def describe(dtype: np.dtype) -> DType:
     if dtype.kind in "SUT" or dtype.hasobject:
         return STRING  # object arrays are how numpy and onnxruntime exchange strings
     if dtype not in _described:
-        listed = BY_NAME.get(dtype.name)
-        # ml_dtypes shares some of ONNX's names, but gives every element a whole byte.
+        listed = UNPACKED.get(dtype.name) or BY_NAME.get(dtype.name)
         if listed is None or listed.bits() != 8 * dtype.itemsize:
             kind = _KINDS.get(dtype.kind, "other")
             listed = DType(dtype.name, kind, 8 * dtype.itemsize, torch=False, numpy=True)

@@ -11,7 +11,7 @@ from typing import Any, Sequence
 import numpy as np
 import onnxruntime
 
-from ..._core.buffers import Buffer, product
+from ..._core.buffers import Buffer, address_space, product
 from ..._core.dtypes import BY_NAME, STRING, DType, from_name
 from ..._errors import CompatValueError
 from ..._features.selection import is_present
@@ -102,7 +102,8 @@ def locate(part: onnxruntime.OrtValue | np.ndarray) -> Buffer:
         return arrays.locate(part)
     device, type_string, size = part.device_name().lower(), part.data_type(), part_bytes(part)
     name = BY_NAME[type_string].name if type_string in BY_NAME else type_string
-    buffer = Buffer(part, device, name, device, part.data_ptr() if size else 0, size)
+    address = part.data_ptr() if size else 0
+    buffer = Buffer(part, device, name, address_space(device) or (device, address), address, size)
     source = getattr(part, "_numpy_obj", None)
     if isinstance(source, np.ndarray) and source.ctypes.data == buffer.start:
         buffer.lies_in(arrays.locate(source))  # it borrows that array's memory

@@ -18,20 +18,21 @@ _DEVICES_WITH_STORAGE = ("cpu", "cuda", "xpu", "mps")
 
 
 def quick_extent(tensor: Tensor) -> tuple[int, int] | None:
-    """`checked_extent` of a plain strided tensor at half the cost, or None if it takes more.
+    """`checked_extent` of a plain tensor at half the cost, or None if it takes more.
 
     This answers for nearly every gradient and parameter, and leaves each refusal to that.
     """
-    if _HAS_DATA_ADDRESS and (tensor.is_cpu or tensor.is_cuda) and tensor.is_contiguous():
-        try:
-            address, room = _C._data_address(tensor), tensor.untyped_storage().nbytes()
-        except RuntimeError:
-            return None
-        size = tensor.nbytes
-        offset = tensor.storage_offset() * tensor.itemsize
-        if address and 0 < size <= room - offset:
-            return address + offset, address + offset + size
-    return None
+    if not (_HAS_DATA_ADDRESS and (tensor.is_cpu or tensor.is_cuda)):
+        return None
+    try:
+        address, size = _C._data_address(tensor), tensor.nbytes
+        offset = tensor.storage_offset()
+        offset = offset and offset * tensor.itemsize
+        is_held = 0 < size <= tensor.untyped_storage().nbytes() - offset
+        is_solid = address and is_held and tensor.is_contiguous()
+    except RuntimeError:  # it has no storage, or does not show it
+        return None
+    return (address + offset, address + offset + size) if is_solid else None
 
 
 def checked_extent(part: Tensor) -> tuple[int, int] | None:
@@ -58,7 +59,7 @@ def checked_extent(part: Tensor) -> tuple[int, int] | None:
             f"of the {end} that it needs. Gather it before this call"
         )
     # Storages with no real address are placed far apart, by their identity.
-    base = storage.address if storage.has_real_address() else storage.handle._cdata << 64
+    base = storage.address if storage.space() else storage.handle._cdata << 64
     return base + start, base + end
 
 

@@ -132,10 +132,7 @@ def locate(part: Tensor) -> Buffer:
     if not ((run and part.is_contiguous()) or bits < 8 or 0 in part.size()):
         strides = [stride * bits // 8 for stride in part.stride()]
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
-    # Where addresses are not real, only a storage's identity can tie two views.
-    space = (
-        storage.device if storage.has_real_address() else (storage.device, storage.handle._cdata)
-    )
+    space = storage.space() or (storage.device, storage.handle._cdata)
     buffer = Buffer(part, storage.device, name, space, start, run, steps)
     buffer.allocation_start, buffer.allocation_end = storage.address, storage.address + storage.size
     return buffer

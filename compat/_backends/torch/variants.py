@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import _C, Tensor
 
+from ..._core.buffers import address_space
 from ..._core.loaded import shortcut
 from ..._features.selection import bind_now_and_on_override, pick
 
@@ -24,10 +25,9 @@ class Storage:
         self.size = size  # in bytes
         self.handle = handle  # torch's own object, whose `_cdata` identifies it
 
-    def has_real_address(self) -> bool:
-        """Whether ranges in two storages can be compared. MPS, for one, gives buffer handles."""
-        device = self.device
-        return self.address != 0 and (device == "cpu" or device.startswith(("cuda", "xpu")))
+    def space(self) -> str | None:
+        """Where its address can be compared with another storage's. Elsewhere, identity tells."""
+        return address_space(self.device) if self.address else None
 
 
 class OpaqueBuffer(NamedTuple):
