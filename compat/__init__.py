@@ -19,7 +19,7 @@ from ._sizes.lookups import params_bytes
 from ._sizes.totals import bytes_breakdown, register_parts, storage_bytes, storage_id, total_bytes
 from ._sizes.value import byte_size, dense_bytes, numel
 from ._versions.detection import Installation, detect
-from ._versions.gates import at_least, matches
+from ._versions.gates import at_least, matches, require
 from ._versions.version import Version, parse_version
 
 __version__ = "0.1.0"
@@ -54,6 +54,7 @@ __all__ = [
     "params_bytes",
     "parse_version",
     "register_parts",
+    "require",
     "storage_bytes",
     "storage_id",
     "supports",

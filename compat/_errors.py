@@ -38,7 +38,15 @@ def quote(value: object) -> str:
     """A repr that is short enough for an error message."""
     if isinstance(value, int) and value.bit_length() > 200:  # repr() refuses the longest ints
         return f"an integer of {value.bit_length()} bits"
-    text = repr(value[:80] if isinstance(value, str) else value)
+    from reprlib import repr as brief
+
+    try:
+        is_container = type(value) in (list, tuple, dict)  # which may be huge, or deep
+        text = (
+            brief(value) if is_container else repr(value[:80] if isinstance(value, str) else value)
+        )
+    except Exception:  # such as a Fraction of those ints; the error being built matters more
+        text = f"a {type_name(value)} too large to show"
     return text if len(text) <= 64 else text[:60] + "..."
 
 

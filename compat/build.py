@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 
 from ._errors import CompatImportError
-from ._versions.detection import FRAMEWORKS, detect
+from ._versions.detection import detect
 from ._versions.gates import usable_version
+from ._versions.names import FRAMEWORKS
 from ._versions.version import as_bound
 
 TYPE_CHECKING = False
@@ -41,10 +42,16 @@ def define_macros() -> list[tuple[str, str | None]]:
     return macros
 
 
-def check_runtime(name: str, built_against: str | tuple[int, ...] | Version) -> None:
+def check_runtime(
+    name: str, built_against: str | tuple[int, ...] | Version, *, allow_newer: bool = False
+) -> None:
     """Raise an ImportError unless the installed major.minor is the one an extension was built for.
 
     Call it before importing the extension. A dev build counts as its own release here.
+
+    Args:
+        allow_newer: Accept a later release too. That is right for an extension that uses only
+            torch's stable ABI, or onnxruntime's C API.
 
     >>> with compat.testing.override_version("torch", "2.4.1"):
     ...     compat.build.check_runtime("torch", "2.4.0+cu121")
@@ -56,7 +63,8 @@ def check_runtime(name: str, built_against: str | tuple[int, ...] | Version) -> 
             f"this extension was built for {name} {built}, but {name} is {found.status} "
             f"({found.cause}): install that release, or rebuild the extension"
         )
-    if found.version.release[:2] != built.release[:2]:
+    running, wanted = found.version.release[:2], built.release[:2]
+    if running < wanted or (running > wanted and not allow_newer):
         raise CompatImportError(
             f"this extension was built for {name} {built}, but {name} {found.version} is "
             "installed: rebuild the extension"

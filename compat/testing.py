@@ -7,15 +7,17 @@ PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if a conftest impo
 
 from __future__ import annotations
 
+import re
 import warnings
 from contextlib import contextmanager
 from typing import Any, Iterator, Mapping
 
-from ._errors import CompatTypeError
+from ._errors import CompatTypeError, check_choice
 from ._features.changes import FEATURES
 from ._features.selection import bind_again, supports
-from ._versions.detection import FRAMEWORKS, detect, overrides
+from ._versions.detection import detect, overrides
 from ._versions.gates import forget_answers, matches
+from ._versions.names import FRAMEWORKS, canonical
 from ._versions.version import Version, parse_version
 
 __all__ = ["override_version"]
@@ -25,15 +27,16 @@ __all__ = ["override_version"]
 def override_version(name: str, text: str) -> Iterator[None]:
     """Make gates and adapter selection answer as for another version, in every thread.
 
-    It nests, and restores everything on exit. It cannot add what the installed release lacks.
+    It takes any name that `detect` takes. It nests, and restores everything on exit. It cannot
+    add what the installed release lacks.
 
     >>> with compat.testing.override_version("torch", "1.4.0"):
     ...     compat.at_least("torch", "1.8"), compat.supports("torch.itemsize")
     (False, False)
     """
-    detect(name)  # refuses an unknown name
+    detect(name)  # refuses a misspelt framework
     before = dict(overrides)
-    wanted = {**before, name: parse_version(text)}
+    wanted = {**before, canonical(name): parse_version(text)}
     try:
         _install(wanted)
         with warnings.catch_warnings():
@@ -69,8 +72,8 @@ def pytest_configure(config: Any) -> None:
     config.pluginmanager.register(RequiresMarker())
     config.addinivalue_line(
         "markers",
-        "requires(*features, torch=specifier, onnxruntime=specifier): "
-        "skip unless the installed frameworks have these features and versions",
+        "requires(*features_or_requirements, torch=specifier, onnxruntime=specifier): "
+        "skip unless the installed packages have these features and versions",
     )
 
 
@@ -79,10 +82,13 @@ def pytest_report_header() -> str:
 
 
 def _unmet(features: tuple[str, ...], specifiers: Mapping[str, str]) -> Iterator[str]:
-    for name, spec in specifiers.items():
+    for name in specifiers:
+        check_choice("framework", name, FRAMEWORKS)
+    parsed = [re.fullmatch(r"\s*([\w.-]+)\s*([<>=!~].*)", str(each)) for each in features]
+    for name, spec in [*specifiers.items(), *(found.groups() for found in parsed if found)]:
         if not matches(name, spec):
             yield f"needs {name}{spec}, found {_installed(name)}"
-    for feature in features:
+    for feature in (each for each, found in zip(features, parsed) if not found):
         if feature in FRAMEWORKS:
             if detect(feature).version is None:
                 yield f"needs {feature}, found {_installed(feature)}"

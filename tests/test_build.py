@@ -47,3 +47,11 @@ def test_check_runtime_compares_real_releases(built, running, is_fine):
         else:
             with refused(ImportError, f"built for torch {built}, but torch {running} .* rebuild"):
                 check_runtime("torch", built)
+
+
+def test_allow_newer():
+    with override_version("torch", "2.16.0"):
+        for built in ("2.10", "2.16.1"):
+            assert check_runtime("torch", built, allow_newer=True) is None
+        with refused(ImportError, "rebuild"):
+            check_runtime("torch", "2.17", allow_newer=True)

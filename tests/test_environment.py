@@ -9,7 +9,7 @@ import packaging
 import pytest
 
 import compat
-from helpers import ROOT
+from helpers import ROOT, run
 from releases import require
 
 NAME = os.environ.get("TOX_ENV_NAME", "")
@@ -59,3 +59,9 @@ def test_the_lowest_packaging_row_is_the_declared_floor():
 def test_the_installed_wheel_is_under_test():
     assert compat.__file__.startswith(sys.prefix)
     assert os.path.exists(os.path.join(os.path.dirname(compat.__file__), "py.typed"))
+
+
+def test_the_console_script_runs_beside_a_users_own_compat(tmp_path):
+    (tmp_path / "compat.py").write_text("print('mine')")
+    script = os.path.join(os.path.dirname(sys.executable), "tensor-compat")
+    assert run([script, "--version"], cwd=tmp_path).stdout.startswith("tensor-compat ")

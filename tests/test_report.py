@@ -1,6 +1,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -28,11 +30,11 @@ def data():
 
 
 def test_json_keys(data):
-    assert list(data) == ["tensor_compat", "python", "ok", "frameworks"]
+    assert list(data) == ["tensor_compat", "python", "ok", "frameworks", "packages"]
     assert tuple(data["frameworks"]) == FRAMEWORKS
     assert data["ok"] is True
     for entry in data["frameworks"].values():
-        keys = "version distribution build location status cause adapters checks"
+        keys = "version distribution build location status cause adapters checks built_with"
         assert list(entry) == keys.split()
         assert all(list(a) == ["capability", "adapter", "reason"] for a in entry["adapters"])
         assert all(list(c) == ["name", "expected", "got", "ok"] for c in entry["checks"])
@@ -110,3 +112,31 @@ def test_version_and_includes():
     flag = report("--includes").strip()
     assert flag.startswith("-I")
     assert os.path.exists(os.path.join(flag[2:], "tensor_compat", "torch.h"))
+
+
+def test_what_torch_was_built_with(data):
+    torch, built_with = require("torch"), data["frameworks"]["torch"]["built_with"]
+    assert list(built_with) == ["cuda", "hip", "nccl"]
+    assert built_with["cuda"] == torch.version.cuda
+    assert re.search(f"CUDA +{torch.version.cuda or 'none'}", render(data))
+
+
+def test_other_packages(tmp_path):
+    hide_torch(tmp_path)
+    flags = ["--package", "pytest", "--package", "no-such-package", "--check"]
+    packages = json.loads(report(*flags, "--json", site=[tmp_path]))["packages"]
+    assert [each["version"] for each in packages.values()] == [pytest.__version__, None]
+    install(tmp_path, "nameless")
+    assert "declares no version" in report(
+        "--package", "nameless", "--check", site=[tmp_path], expect=1
+    )
+    assert "Did you mean" in run(python_command("-m", "compat", "--package", "troch"), 2).stderr
+
+
+def test_a_closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "compat", "--includes"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

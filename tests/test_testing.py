@@ -25,7 +25,7 @@ def test_a_bad_override_changes_nothing():
     before = state()
     with refused(ValueError, "not a version"), override_version("torch", "latest"):
         pass
-    with refused(ValueError, "unknown framework"), override_version("jax", "1.0"):
+    with refused(ValueError, "unknown framework"), override_version("troch", "1.0"):
         pass
     assert state() == before
 
@@ -65,17 +65,30 @@ def test_the_plugin(pytester):
         @mark.requires("torch.itemsise", torch=">=2.1")
         def test_misspelt(): pass
 
+        @mark.requires("pytest>=3.0", "Packaging >= 20, < 999")
+        def test_requirements(): pass
+
+        @mark.requires("no-such-package>=3.0")
+        def test_absent(): assert False
+
+        @mark.requires("pytest")
+        def test_bare_name(): pass
+
+        @mark.requires(pytest=">=3")
+        def test_keyword(): pass
+
         @mark.requires()
         def test_empty(): pass
         """
     )
     result = pytester.runpytest_subprocess("-rs", "--strict-markers", "-Werror")
-    result.assert_outcomes(passed=1, skipped=3, errors=2)
+    result.assert_outcomes(passed=2, skipped=4, errors=4)
     for line in [
         "tensor-compat: torch 1.4.0, onnxruntime missing",
         "SKIPPED * test_the_plugin.py:*: needs torch>=2.1, found torch 1.4.0",
         "SKIPPED * test_the_plugin.py:*: needs torch.itemsize, found torch 1.4.0",
         "SKIPPED * test_the_plugin.py:*: needs onnxruntime, found onnxruntime missing",
+        "SKIPPED *: needs no-such-package>=3.0, found no-such-package missing",
         "*unknown feature 'torch.itemsise'*",
     ]:
         result.stdout.fnmatch_lines([line])

@@ -11,6 +11,8 @@ from .._feeds.api import coerce_feeds
 from .._sizes.dtypes import element_size
 from .._sizes.totals import storage_bytes
 from .._sizes.value import byte_size, dense_bytes
+from .._versions.detection import detect
+from .._versions.names import TORCH_BUILD
 
 # An ONNX model, IR 3 and opset 7, that returns its float input "x" as "y".
 _IDENTITY_MODEL = (
@@ -26,7 +28,10 @@ def main(name: str) -> None:
         for change, reason in select(name)
     ]
     checks = _torch_checks(framework) if name == "torch" else _onnxruntime_checks(framework)
-    print("\n" + __name__ + json.dumps({"adapters": adapters, "checks": checks}))
+    parts = {each.split(".")[1]: detect(each).version for each in TORCH_BUILD if name == "torch"}
+    built_with = {part: version and str(version) for part, version in parts.items()}
+    answer = {"adapters": adapters, "checks": checks, "built_with": built_with}
+    print("\n" + __name__ + json.dumps(answer))
 
 
 def _torch_checks(torch: Any) -> list[dict[str, Any]]:

@@ -8,7 +8,8 @@ import subprocess
 import sys
 from typing import Any
 
-from .._versions.detection import FRAMEWORKS, detect
+from .._versions.detection import detect
+from .._versions.names import FRAMEWORKS
 from .._versions.version import Version
 
 _TIMEOUT_SECONDS = 300
@@ -19,31 +20,37 @@ _CHILD = (
 )
 
 
-def gather(own_version: str) -> dict[str, Any]:
+def gather(own_version: str, package_names: list[str]) -> dict[str, Any]:
+    packages = {name: _described(name) for name in package_names}
     frameworks = {name: _framework(name) for name in FRAMEWORKS}
     is_ok = all(
-        entry["status"] in ("ok", "missing") and all(check["ok"] for check in entry["checks"])
-        for entry in frameworks.values()
+        entry["status"] in ("ok", "missing")
+        and all(check["ok"] for check in entry.get("checks", []))
+        for entry in [*frameworks.values(), *packages.values()]
     )
     return {
         "tensor_compat": own_version,
         "python": platform.python_version(),
         "ok": is_ok,
         "frameworks": frameworks,
+        "packages": packages,
     }
 
 
 def render(report: dict[str, Any]) -> str:
     lines = [f"tensor-compat {report['tensor_compat']} on Python {report['python']}"]
-    for name, entry in report["frameworks"].items():
+    for name, entry in [*report["frameworks"].items(), *report["packages"].items()]:
         rows = [(key, entry[key]) for key in ("distribution", "build", "location") if entry[key]]
+        rows += [
+            (part.upper(), text or "none") for part, text in entry.get("built_with", {}).items()
+        ]
         rows.append(("status", ": ".join(filter(None, [entry["status"], entry["cause"]]))))
-        if entry["status"] == "missing":
+        if entry["status"] == "missing" and name in FRAMEWORKS:
             rows.append(("to get it", f"pip install {name}"))
-        adapters = [(a["capability"], a["adapter"], a["reason"]) for a in entry["adapters"]]
+        adapters = [(a["capability"], a["adapter"], a["reason"]) for a in entry.get("adapters", [])]
         checks = [
             (c["name"], str(c["got"]), "ok" if c["ok"] else f"FAILED: expected {c['expected']}")
-            for c in entry["checks"]
+            for c in entry.get("checks", [])
         ]
         lines += ["", f"{name} {entry['version'] or ''}".rstrip(), *_aligned(rows, "  ")]
         for title, table in (("adapters", adapters), ("live check", checks)):
@@ -58,18 +65,20 @@ def _aligned(rows: list[Any], indent: str) -> list[str]:
 
 
 def _framework(name: str) -> dict[str, Any]:
+    entry = {**_described(name), "adapters": [], "checks": [], "built_with": {}}
+    return {**entry, **_probe(name)} if entry["version"] else entry
+
+
+def _described(name: str) -> dict[str, Any]:
     found = detect(name)
-    entry: dict[str, Any] = {
+    return {
         "version": found.version and str(found.version),
         "distribution": found.distribution,
         "build": found.version and _build_kind(found.version),
         "location": found.location,
         "status": found.status,
         "cause": found.cause,
-        "adapters": [],
-        "checks": [],
     }
-    return {**entry, **_probe(name)} if found.version else entry
 
 
 def _build_kind(version: Version) -> str:

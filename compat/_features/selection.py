@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._errors import CompatImportError, CompatRuntimeError, check_choice
-from .._versions.detection import detect, installed, overrides
+from .._versions.detection import detect, look_up, overrides
 from .._versions.gates import constant_when_compiled, usable_version
 from .changes import CHANGES, FEATURES, Change
 
@@ -51,7 +51,13 @@ def supports(feature: str) -> bool:
     check_choice("feature", feature, tuple(FEATURES))
     change = FEATURES[feature]
     name = change.framework
-    if usable_version(name, stacklevel=2) is None or installed(name).version is None:
+    installed, found = look_up(name)
+    if found.lacks_only_a_version:  # as in a frozen application: presence decides
+        try:
+            load(name)
+        except CompatImportError:
+            return False
+    elif usable_version(name, stacklevel=2) is None or installed.version is None:
         return False
     return (name not in overrides or _is_due(change)) and is_present(feature)
 
@@ -60,7 +66,7 @@ def too_old(feature: str, purpose: str) -> CompatRuntimeError:
     change = FEATURES[feature]
     return CompatRuntimeError(
         f"{purpose} needs {change.framework} {change.since} or later, "
-        f"and this is {detect(change.framework).version}"
+        f"and this is {detect(change.framework).version or 'an older one'}"
     )
 
 

@@ -1,19 +1,19 @@
-"""What is installed. Files are the only source, so importing a framework changes no answer."""
+"""What is installed. Files come first, so importing a package changes no answer that they give."""
 
 from __future__ import annotations
 
-import os
 import sys
 
-from .._errors import CompatError, check_choice, quote
-from .distributions import providers, read_text
 from .frozen import Frozen
+from .names import FRAMEWORKS, TORCH_BUILD, canonical, refuse_a_misspelt_framework
 from .version import Version
 
-FRAMEWORKS = ("torch", "onnxruntime")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .lookup import Found
 
-overrides: dict[str, Version] = {}  # written by testing.override_version
-_found: dict[str, Installation] = {}
+overrides: dict[str, Version] = {}  # by canonical name; written by testing.override_version
+_remembered: dict[object, tuple[Installation, Found]] = {}
 
 
 class Installation(Frozen):
@@ -58,106 +58,49 @@ class Installation(Frozen):
 
 
 def detect(name: str) -> Installation:
-    """Describe the installed "torch" or "onnxruntime", without importing it.
+    """Describe an installed package, without importing it.
 
-    >>> compat.detect("torch").version.at_least("1.0")
-    True
+    Args:
+        name: An import name, or a distribution name in any case. "torch.cuda", "torch.hip" and
+            "torch.nccl" are what torch was built with; the last alone imports torch.
+
+    Raises:
+        ValueError: The name is not installed, and looks like a misspelt framework.
+
+    >>> compat.detect("torch").version.at_least("1.0"), compat.detect("no-such-package").status
+    (True, 'missing')
     """
-    found = installed(name)
-    if name in overrides:
-        return Installation(name, "ok", overrides[name], found.distribution, found.location)
+    found, _ = look_up(name)
+    version = overrides.get(canonical(name))
+    if version is not None:
+        return Installation(found.name, "ok", version, found.distribution, found.location)
     return found
 
 
-def installed(name: str) -> Installation:
-    """The real installation, whatever a test has overridden."""
-    check_choice("framework", name, FRAMEWORKS)
-    if name in _found:
-        return _found[name]
-    found = _look_for(name)
-    # A mock comes and goes, so it is not remembered. `setdefault` is atomic: threads that race
-    # here all get one object, with no lock for a fork to inherit.
-    return found if found.status == "mocked" else _found.setdefault(name, found)
+def look_up(name: str) -> tuple[Installation, Found]:
+    """The real installation, whatever a test has overridden, and what else is known of it."""
+    key = canonical(name)
+    name = key if key in FRAMEWORKS + TORCH_BUILD else name
+    # Where the files cannot tell a version, importing the module changes the answer.
+    for_now = name, ("torch" if name in TORCH_BUILD else name.replace("-", "_")) in sys.modules
+    known = _remembered.get(name) or _remembered.get(for_now)
+    if known:
+        return known
+    from . import lookup, torch_build
 
-
-def _look_for(name: str) -> Installation:
-    from importlib.machinery import ModuleSpec
-    from importlib.util import find_spec
-
-    module = sys.modules.get(name)
-    if module is None:
-        if name in sys.modules:
-            return Installation(name, "missing", cause=f"sys.modules[{name!r}] is None")
-        try:
-            spec = find_spec(name)
-        except ImportError as error:
-            return Installation(name, "missing", cause=f"an import hook refuses it: {error}")
-        if spec is None:
-            return _without_module(name)
-    elif issubclass(type(module), type(sys)):
-        # Plain attribute access would make a lazily loaded module load.
-        spec = object.__getattribute__(module, "__dict__").get("__spec__")
+    if name in TORCH_BUILD:
+        found = torch_build.look_in(look_up("torch")[1], name[len("torch.") :])
     else:
-        spec = None
-
-    if not isinstance(spec, ModuleSpec) or not (
-        spec.has_location or spec.submodule_search_locations
-    ):
-        return Installation(name, "mocked", cause="the module is a stand-in, with no files")
-    if not spec.submodule_search_locations:
-        cause = f"the file {spec.origin} shadows the package: rename it"
-        return Installation(name, "broken", location=spec.origin, cause=cause)
-    return _read_package(name, next(iter(spec.submodule_search_locations)), spec.has_location)
-
-
-def _without_module(name: str) -> Installation:
-    for folder in sys.path:
-        for distribution, _ in providers(name, folder):
-            cause = f"{distribution} is installed but its files are gone: reinstall it"
-            return Installation(name, "broken", distribution=distribution, cause=cause)
-    return Installation(name, "missing", cause="it is not installed")
-
-
-def _read_package(name: str, location: str, has_init: bool) -> Installation:
-    owners = providers(name, os.path.dirname(location))
-    distribution = owners[0][0] if owners else None
-    if not has_init:
-        cause = f"{location} has no __init__.py, so it imports hollow: reinstall or remove it"
-        return Installation(name, "broken", None, distribution, location, cause)
-
-    text = _declared_version(location) or (owners[0][1] if owners else "")
-    version = _parsed(text)
-    if version is None:
-        cause = f"its version {quote(text)} is unreadable" if text else "it declares no version"
-        return Installation(name, "broken", None, distribution, location, cause)
-
-    for owner, listed_text in owners:
-        listed = _parsed(listed_text)
-        if listed is not None and listed.release == version.release:
-            distribution = owner
-            # An onnxruntime nightly admits to being one only in its metadata.
-            version = listed if listed.is_dev and not version.is_dev else version
-            break
-
-    names = sorted({owner for owner, _ in owners})
-    if len(names) > 1:
-        cause = f"{' and '.join(names)} overwrite each other: uninstall them all, then install one"
-        return Installation(name, "conflicting", version, distribution, location, cause)
-    return Installation(name, "ok", version, distribution, location)
-
-
-def _declared_version(location: str) -> str:
-    import re
-
-    for file in ("version.py", "__init__.py"):  # where torch and onnxruntime keep it
-        found = re.search(r"^__version__[^=\n]*= *['\"](.*?)['\"]", read_text(location, file), re.M)
-        if found:
-            return found[1]
-    return ""
-
-
-def _parsed(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except CompatError:
-        return None
+        found = lookup.look_for(name)
+        if found.status == "missing":
+            refuse_a_misspelt_framework(name)
+    known = (
+        Installation(
+            name, found.status, found.version, found.distribution, found.location, found.cause
+        ),
+        found,
+    )
+    if found.is_passing:
+        return known
+    # `setdefault` is atomic: threads that race all get one object, with no lock to fork with.
+    return _remembered.setdefault(for_now if found.lacks_only_a_version else name, known)

@@ -1,8 +1,10 @@
-"""Version gates on the installed frameworks."""
+"""Version gates on what is installed."""
 
 from __future__ import annotations
 
-from .detection import detect
+from .._errors import CompatImportError
+from .detection import detect, look_up
+from .names import TORCH_BUILD, default_policy
 from .version import Version
 
 TYPE_CHECKING = False
@@ -12,8 +14,8 @@ if TYPE_CHECKING:
     from .version import Policy
 
     _Function = TypeVar("_Function", bound=Callable[..., Any])
-    # Nested by framework, question and policy: three lookups beat building and hashing a tuple.
-    _Answers = Dict[str, Dict[Any, Dict[str, bool]]]
+    # Nested by name, question and policy: three lookups beat building and hashing a tuple.
+    _Answers = Dict[str, Dict[Any, Dict[Any, bool]]]
 
 _lower_bounds: _Answers = {}
 _specifiers: _Answers = {}
@@ -31,12 +33,17 @@ def constant_when_compiled(function: _Function) -> _Function:
 
 @constant_when_compiled
 def at_least(
-    name: str, bound: str | tuple[int, ...] | Version, *, policy: Policy = "newest"
+    name: str, bound: str | tuple[int, ...] | Version, *, policy: Policy | None = None
 ) -> bool:
-    """Whether the installed "torch" or "onnxruntime" is `bound` or later. Imports neither.
+    """Whether the installed package is `bound` or later. It is not imported.
 
-    A dev build passes every lower bound, unless `policy` is "base" or "strict". A missing
-    framework passes no gate. A mocked or broken one passes none, and warns once.
+    A missing package passes no gate. A mocked or broken one passes none, and warns once.
+
+    Args:
+        name: Any name that `detect` takes.
+        bound: A string, a tuple of ints or a `Version`. A float is refused, since 1.10 is 1.1.
+        policy: How a dev build counts: as the "newest" version, as its "base" release, or by
+            "strict" PEP 440. The default is "newest" for torch and onnxruntime, else "base".
 
     >>> compat.at_least("torch", "1.0"), compat.at_least("torch", (99, 0), policy="base")
     (True, False)
@@ -49,8 +56,8 @@ def at_least(
 
 
 @constant_when_compiled
-def matches(name: str, spec: str, *, policy: Policy = "newest") -> bool:
-    """Whether the installed framework satisfies a PEP 440 specifier, by the rules of `at_least`.
+def matches(name: str, spec: str, *, policy: Policy | None = None) -> bool:
+    """Whether the installed package satisfies a PEP 440 specifier, by the rules of `at_least`.
 
     >>> compat.matches("onnxruntime", ">=0.5,!=0.4.*")
     True
@@ -60,6 +67,39 @@ def matches(name: str, spec: str, *, policy: Policy = "newest") -> bool:
     except (KeyError, TypeError):
         pass
     return _answer(_specifiers, Version.matches, name, spec, policy)
+
+
+@constant_when_compiled
+def require(
+    name: str, spec: str = "", *, reason: str | None = None, policy: Policy | None = None
+) -> Version:
+    """The installed version, if it `matches` the specifier.
+
+    Args:
+        reason: What the package is needed for, to quote in the error.
+
+    Raises:
+        ImportError: It says what is needed, what for, what is there, and how to get it.
+
+    >>> compat.require("packaging", ">=20").at_least("20")
+    True
+    >>> compat.require("no-such-package", ">=3", reason="fused kernels")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    compat._errors.CompatImportError: no-such-package>=3 is needed for fused kernels, but it is ...
+    """
+    found, policy = detect(name), default_policy(name) if policy is None else policy
+    version = found.version
+    if (version or Version("0")).matches(spec, policy=policy) and version is not None:
+        return version
+    spec = "".join(str(spec).split())
+    there = f"it is {found.status} ({found.cause})" if version is None else f"this is {version}"
+    if version is not None and version.is_dev and policy == "newest":
+        there += ", a dev build, which counts as the newest version"
+    remedy = f'pip install "{found.distribution or name}{spec}"'
+    if found.name in TORCH_BUILD:
+        remedy = "install a torch that was built with it"
+    purpose = f" for {reason}" if reason else ""
+    raise CompatImportError(f"{name}{spec} is needed{purpose}, but {there}: {remedy}")
 
 
 def usable_version(name: str, stacklevel: int) -> Version | None:
@@ -80,13 +120,14 @@ def forget_answers() -> None:
 
 
 def _answer(
-    answers: _Answers, test: Callable[..., bool], name: str, question: object, policy: Policy
+    answers: _Answers, test: Callable[..., bool], name: str, question: object, policy: Policy | None
 ) -> bool:
-    found = detect(name)
-    # Ask even with no version, so that a bad bound fails on machines without the framework too.
-    answer = test(found.version or Version("0"), question, policy=policy)
+    chosen = default_policy(name) if policy is None else policy
+    # Ask even with no version, so that a bad bound fails on machines without the package too.
+    answer = test(detect(name).version or Version("0"), question, policy=chosen)
     answer = usable_version(name, stacklevel=3) is not None and answer
+    _, found = look_up(name)
     # Version objects that are equal can differ as strict bounds, so they are not keys.
-    if found.status != "mocked" and type(question) in (str, tuple):
+    if not (found.is_passing or found.lacks_only_a_version) and type(question) in (str, tuple):
         answers.setdefault(name, {}).setdefault(question, {})[policy] = answer
     return answer

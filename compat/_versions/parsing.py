@@ -9,30 +9,33 @@ if TYPE_CHECKING:
     from packaging.version import Version as Pep440
 
 _MAX_LENGTH = 256
+# As in 2.3.0a0fb. Not after a dash, where HIP puts a commit's hash, such as a1b2c3.
+_TAG_BEFORE_A_LABEL = r"(?<![a-z-])(?:alpha|beta|rc|a|b|c|dev|post)\d+(?=[a-z])"
 
 
 def split_version(text: str) -> tuple[Pep440, str | None]:
-    """The version with no post or local segment, and the vendor's label if there is one."""
+    """The PEP 440 version with no local segment, and the vendor's label if there is one."""
     import re
 
     from packaging.version import InvalidVersion, Version
 
     _check_length(text)
     found = re.fullmatch(
-        r"v?(\d+(\.\d+)*)((?:[._-]?[a-z0-9!])*)(?:\+(\S+))?", text.strip().lower(), re.ASCII
+        r"v?(\d+(\.\d+)*)((?:[._-]?[a-z0-9!])*)-?(?:\+(\S+))?", text.strip().lower(), re.ASCII
     )
     if found:
         release, has_minor, suffix, local = found.groups()
         # Vendors append labels with no "+" (2.0.0.nv23.05, 6.4.43482-0f2d60242). The version is
         # the longest run of whole segments that PEP 440 accepts, and the rest is the label.
         cuts = [0] + [separator.start() for separator in re.finditer("[._-]", suffix)]
+        cuts = sorted(cuts + [tag.end() for tag in re.finditer(_TAG_BEFORE_A_LABEL, suffix)])
         for cut in [len(suffix), *reversed(cuts if has_minor else [])]:
             try:
                 version = Version(release + suffix[:cut])
             except InvalidVersion:
                 continue
             label = ".".join(filter(None, [suffix[cut:].lstrip("._-"), local]))
-            return Version(re.sub(r"\.post\d+", "", version.public)), label or None
+            return Version(version.public), label or None
     raise CompatValueError(f"{quote(text)} is not a version: write it like '2.1' or '2.1.0+cu121'")
 
 
@@ -44,7 +47,7 @@ def split_specifiers(spec: object) -> list[tuple[str, str]]:
         raise CompatTypeError(f"a specifier is a string such as '>=2.1,<3', not {type_name(spec)}")
     _check_length(str(spec))
     try:
-        clauses = [Specifier(clause) for clause in str(spec).strip(", ").split(",")]
+        clauses = [Specifier(clause) for clause in str(spec).split(",") if clause.strip()]
     except InvalidSpecifier:
         raise CompatValueError(
             f"{quote(spec)} is not a version specifier: write it like '>=2.1,<3' or '==2.4.*'"

@@ -22,7 +22,7 @@ _ACCEPTED = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1),
 
 
 class Version(Frozen):
-    """A framework's version. Make one with `parse_version`.
+    """A package's version. Make one with `parse_version`.
 
     Versions sort as the default policy sees them: a dev build above every release, and a
     release candidate or a source build level with its own release.
@@ -44,14 +44,17 @@ class Version(Frozen):
     _base: Pep440
 
     def __init__(self, text: str) -> None:
-        exact, local = split_version(text)
+        whole, local = split_version(text)
+        # A post-release, and so a dev build of one, counts as the release that it follows.
+        exact = type(whole)(whole.public.partition(".post")[0])
         major, minor, patch = (*exact.release, 0, 0)[:3]
+        code = major * 10**9 + min(minor, 999) * 10**6 + min(patch, 999) * 1000
         vars(self).update(
             release=(major, minor, patch),
-            is_dev=exact.is_devrelease,
-            is_prerelease=exact.is_prerelease,
+            is_dev=whole.is_devrelease,
+            is_prerelease=whole.is_prerelease,
             local=local,
-            code=_DEV_CODE if exact.is_devrelease else major * 10**9 + minor * 10**6 + patch * 1000,
+            code=_DEV_CODE if whole.is_devrelease else code,
             _text=text,
             _exact=exact,
             _base=type(exact)(exact.base_version),
@@ -82,7 +85,7 @@ class Version(Frozen):
 
     def _compare(self, bound: Version, policy: Policy) -> int:
         """-1, 0 or 1 as this version is below, at or above the bound."""
-        if policy == "strict" or bound.is_dev or self._exact == bound._exact:
+        if policy == "strict" or bound.is_dev or (self._exact == bound._exact and not self.is_dev):
             mine = self._exact
         elif policy == "newest" and self.is_dev:
             return 1
@@ -99,6 +102,7 @@ class Version(Frozen):
             return self._compare(bound, policy) in _ACCEPTED[operator]
         prefix = bound._exact.release if is_series else bound._exact.release[:-1]
         inside = (self._exact.release + (0,) * len(prefix))[: len(prefix)] == prefix
+        inside = inside and self._exact.epoch == bound._exact.epoch
         if policy == "newest" and self.is_dev and not bound.is_dev:
             inside = False  # it is past the end of every series
         if is_series:
@@ -139,13 +143,19 @@ class Version(Frozen):
 def parse_version(text: object) -> Version:
     """Parse a version as frameworks and vendors write it, whether or not it is PEP 440.
 
-    Takes a string, `torch.__version__`, a `packaging` version or a `Version`.
+    Takes a string, `torch.__version__`, a tuple of ints, a `packaging` version or a `Version`.
 
     >>> compat.parse_version("2.0.0.nv23.05").release
     (2, 0, 0)
     """
     import packaging.version
 
+    if isinstance(text, tuple):
+        if not text or not all(type(part) is int and 0 <= part < 10**20 for part in text):
+            raise CompatValueError(
+                f"{quote(text)} is not a version: use whole numbers, as in (2, 1)"
+            )
+        text = ".".join(map(str, text))
     if not isinstance(text, (str, Version, packaging.version.Version)):
         raise CompatTypeError(
             f"a version is a string such as '2.1', not {type_name(text)} {quote(text)}"
@@ -156,8 +166,4 @@ def parse_version(text: object) -> Version:
 def as_bound(bound: object) -> Version:
     if isinstance(bound, float):
         raise CompatTypeError(f"the bound {bound} is a float, where 1.10 is 1.1: pass a string")
-    if not isinstance(bound, tuple):
-        return parse_version(bound)
-    if not bound or not all(type(part) is int and part >= 0 for part in bound):
-        raise CompatValueError(f"{quote(bound)} is not a version: use whole numbers, as in (2, 1)")
-    return Version(".".join(map(str, bound)))
+    return parse_version(bound)

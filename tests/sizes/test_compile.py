@@ -19,6 +19,8 @@ questions = [
      lambda n: 2),
     (lambda x: 2 * compat.matches("torch", "<2", policy="base") + compat.supports("torch.compile"),
      lambda n: 1),
+    (lambda x: 2 * compat.at_least("pytest", "3") + compat.at_least("no-such-package", "1"),
+     lambda n: 2),
     (lambda x: compat.element_size(x.dtype) + compat.element_bits(x), lambda n: 36),
     (lambda x: compat.element_size(torch.float16) + compat.element_size("bf16"), lambda n: 4),
     (lambda x: compat.dense_bytes(x) + compat.dense_bytes(x, dtype="bf16"), lambda n: 6 * n),

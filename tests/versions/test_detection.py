@@ -1,16 +1,18 @@
 """Real folders and metadata, each looked at by a fresh process."""
 
 import json
+import shutil
 
 import pytest
 
 import compat
+from compat._versions.torch_build import nccl_text
 from helpers import dist_info, install, refused, run_code
 from releases import require
 
 LOOK = """
 import json, sys, warnings
-import compat, packaging.specifiers
+import compat, packaging.specifiers, compat._versions.distributions
 sys.path[:] = [p for p in sys.path if "site-packages" not in p]  # hide the real frameworks
 {setup}
 with warnings.catch_warnings(record=True) as caught:
@@ -238,9 +240,14 @@ def test_an_installation_is_a_value():
 
 
 def test_bad_questions_are_refused_whatever_is_installed():
-    for name in ("tensorflow", ["torch"]):
+    for name in ("troch", "PyTorch", "ort", "onnx_runtime"):
         with refused(ValueError, "use one of torch, onnxruntime"):
             compat.at_least(name, "1.0")
+    for name in (["torch"], "", "triton>=3", "../torch", "a..b", "torch.cudnn"):
+        with refused(ValueError, "not a package's name|no version of its own"):
+            compat.at_least(name, "1.0")
+    for name in ("torchx", "torchao", "botorch", "onnx"):
+        assert compat.detect(name).status == "missing"
     with refused(TypeError, "float"):
         compat.at_least("torch", 2.1)
     with refused(TypeError, "list"):
@@ -261,3 +268,140 @@ def test_remembered_answers_do_not_mix():
             assert compat.matches("torch", "<2.1", policy="strict")
             with refused(ValueError, "not a version"):
                 compat.at_least("torch", "<2.1", policy="strict")
+
+
+def test_a_zipped_torch(tmp_path):
+    install(tmp_path / "site", "torch", "2.4.1+cpu", "version.py")
+    dist_info(tmp_path / "site", "torch", "2.4.1", "torch")
+    archive = shutil.make_archive(str(tmp_path / "app"), "zip", str(tmp_path / "site"))
+    assert_usable(look("torch", archive), "2.4.1+cpu", "torch")
+
+
+def test_a_version_file_as_another_system_saves_it(tmp_path):
+    install(tmp_path, "torch")
+    (tmp_path / "torch" / "version.py").write_bytes(b"\xef\xbb\xbf__version__ = '2.4.1'\r\n")
+    assert_usable(look("torch", tmp_path), "2.4.1", None)
+
+
+def test_a_blocked_import_is_forgotten(tmp_path):
+    install(tmp_path, "torch", "2.4.1", "version.py")
+    setup = """
+from unittest import mock
+with mock.patch.dict(sys.modules, torch=None):
+    assert not compat.at_least("torch", "0") and not compat.at_least("torch.cuda", "0")
+"""
+    assert_usable(look("torch", tmp_path, setup), "2.4.1", None)
+
+
+def test_a_frozen_application(tmp_path):
+    """It has no source and no metadata, so only the module can tell."""
+    (tmp_path / "onnxruntime").mkdir()
+    source = tmp_path / "source.py"
+    source.write_text("__version__ = '1.20.1'\nOrtValue = object")
+    code = f"""
+        import py_compile, compat
+        py_compile.compile({str(source)!r}, {str(tmp_path / "onnxruntime" / "__init__.pyc")!r})
+        print(compat.detect("onnxruntime").status, compat.supports("onnxruntime.ort_value"))
+        print(compat.detect("onnxruntime").version, compat.at_least("onnxruntime", "1.20"))
+    """
+    assert run_code(code, tmp_path) == "broken True\n1.20.1 True\n"
+
+
+@pytest.mark.parametrize(
+    ("module", "distribution", "names"),
+    [
+        ("flash_attn", "flash-attn", ["flash_attn", "Flash-Attn", "flash.attn"]),
+        ("triton", "pytorch-triton-rocm", ["triton", "Triton", "pytorch_triton_rocm"]),
+        ("megatron/core", "megatron-core", ["megatron.core", "megatron-core", "megatron"]),
+    ],
+)
+def test_other_packages_by_any_name(tmp_path, module, distribution, names):
+    install(tmp_path, module, "0.1")
+    dist_info(tmp_path, distribution, "3.1.0+cf34", module)
+    (dist_info(tmp_path, "damaged", "1", "damaged") / "RECORD").write_bytes(b"\xff")
+    for name in names:
+        assert_usable(look(name, tmp_path), "3.1.0+cf34", distribution)
+
+
+def test_a_shared_namespace(tmp_path):
+    for part, version in [("core", "1.0"), ("bridge", "2.0")]:
+        install(tmp_path, f"megatron/{part}")
+        dist_info(tmp_path, f"megatron-{part}", version, f"megatron/{part}")
+    assert_usable(look("megatron.bridge", tmp_path), "2.0", "megatron-bridge")
+    assert_unusable(look("megatron", tmp_path), "broken", "name one of them")
+    assert_unusable(look("megatron.energon", tmp_path), "missing", "not installed")
+
+
+def test_a_folder_that_only_shares_the_name(tmp_path):
+    (tmp_path / "triton").mkdir()
+    assert_unusable(look("triton", tmp_path), "missing", "not installed")
+
+
+def test_a_module_of_one_file(tmp_path):
+    (tmp_path / "single.py").write_text("raise ImportError")
+    (dist_info(tmp_path, "lone", "1.5", "single") / "RECORD").write_text("single.py,,\n")
+    assert_usable(look("single", tmp_path), "1.5", "lone")
+
+
+def test_an_editable_install(tmp_path):
+    site, project = tmp_path / "site", tmp_path / "my project"
+    install(project / "src", "apex")
+    folder = dist_info(site, "vendor-apex", "0.1.dev0+abc", "nothing")
+    origin = {"url": project.as_uri(), "dir_info": {"editable": True}}
+    (folder / "direct_url.json").write_text(json.dumps(origin))
+    found = look("apex", site, f"sys.path.append({str(project / 'src')!r})")
+    assert_usable(found, "0.1.dev0+abc", "vendor-apex")
+
+
+def test_a_checkout_that_shadows_an_install_has_its_own_version(tmp_path):
+    install(tmp_path / "checkout", "triton", "3.5.0")
+    install(tmp_path / "site", "triton")
+    dist_info(tmp_path / "site", "triton", "2.0.0", "triton")
+    found = look("triton", tmp_path / "checkout", f"sys.path.append({str(tmp_path / 'site')!r})")
+    assert_usable(found, "3.5.0", None)
+
+
+def test_only_a_frameworks_dev_build_is_the_newest():
+    for name, asked, is_newest in [("torch", "Torch", True), ("flash_attn", "Flash-Attn", False)]:
+        with compat.testing.override_version(name, "2.1.0.dev0"):
+            assert compat.at_least(asked, "2.1") and compat.at_least(asked, "9", policy="newest")
+            assert compat.at_least(asked, "9") is compat.matches(asked, ">=9") is is_newest
+
+
+def test_cuda_and_hip_from_the_files(tmp_path):
+    install(tmp_path, "torch", "2.4.1+rocm6.0", "version.py")
+    with (tmp_path / "torch" / "version.py").open("a") as file:
+        file.write("cuda: Optional[str] = None\nhip: Optional[str] = '6.0.32831-'\n")
+    assert_usable(look("torch.hip", tmp_path), "6.0.32831-", None)
+    assert_unusable(look("torch.cuda", tmp_path), "missing", "not built with CUDA")
+    assert_unusable(look("torch.nccl", tmp_path), "broken", "libfoo.so")
+
+
+def test_what_this_torch_was_built_with():
+    torch = require("torch")
+    assert str(compat.detect("torch.cuda").version) == str(torch.version.cuda)
+    nccl = compat.detect("torch.nccl").version
+    assert (nccl is not None) == hasattr(torch._C, "_nccl_version")
+    if nccl is not None:
+        major, minor, patch = nccl.release
+        spellings = nccl.release, *(major * unit + minor * 100 + patch for unit in (1000, 10000))
+        assert torch.cuda.nccl.version() in spellings and major == 2
+
+
+def test_nccls_numbers():
+    texts = map(nccl_text, [2708, 21003, (2, 21, 5), (2, 21, 5, "a")])
+    assert list(texts) == ["2.7.8", "2.10.3", "2.21.5", "2.21.5"]
+
+
+def test_require():
+    assert str(compat.require("pytest")) == pytest.__version__
+    with refused(ValueError, "not a version specifier"):
+        compat.require("no-such-package", "3.0")
+    for name, installed, message in [
+        ("triton", "2.1.0", 'this is 2.1.0: pip install "triton>=3,<4"'),
+        ("torch", "3.0.dev1", "counts as the newest"),
+        ("torch.cuda", "11.8", "install a torch that was built with it"),
+    ]:
+        needed = f"{name}>=3,<4 is needed for kernels, but .*{message}"
+        with compat.testing.override_version(name, installed), refused(ImportError, needed):
+            compat.require(name, ">=3, <4", reason="kernels")

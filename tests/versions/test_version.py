@@ -5,7 +5,7 @@ import pickle
 import packaging.specifiers
 import packaging.version
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compat import parse_version
@@ -56,6 +56,11 @@ def test_strings_from_real_builds(row):
         ("2.1.0.dev20230905.nv1+cu12", (2, 1, 0), True, "nv1.cu12"),
         ("2.6.0+dfsg~1", (2, 6, 0), False, "dfsg~1"),
         ("1.13.0a0-abc123", (1, 13, 0), False, "abc123"),
+        ("6.0.32831-", (6, 0, 32831), False, None),
+        ("6.2.41133-a1b2c3", (6, 2, 41133), False, "a1b2c3"),
+        ("2.3.0a0fb", (2, 3, 0), False, "fb"),
+        ("2.3.0.dev5fb", (2, 3, 0), True, "fb"),
+        ((2, 21, 5), (2, 21, 5), False, None),
     ],
 )
 def test_kinds_of_string(text, release, is_dev, local):
@@ -98,6 +103,8 @@ def test_what_is_not_text(value):
 def test_code():
     codes = [parse_version(text).code for text in ("1.12.1+cpu", "2.1.0a0", "1.0.0.dev20181015")]
     assert codes == [1012001000, 2001000000, 9999999999]
+    assert parse_version("6.0.32831").code == 6000999000 < parse_version("6.1").code
+    assert parse_version("2.3.0a0fb").is_prerelease
 
 
 def test_a_version_is_an_immutable_value():
@@ -125,6 +132,8 @@ def test_a_version_is_an_immutable_value():
         ("2.1.0.dev20230910", "2.1.0.dev20230905", [True, True, True]),
         ("2.1.0", "2.1.0.dev20230905", [True, True, True]),
         ("1.10.0", (1, 9), [True, True, True]),
+        ("2.4.0.post1.dev0", "2.4.0", [True, True, True]),
+        ("2.4.0.post1.dev0", "2.5", [True, False, False]),
         ("2.5.1", "2.5.1.post303", [True, True, True]),
     ],
 )
@@ -148,6 +157,10 @@ def test_policies(installed, bound, answers):
         ("2.1.0.dev1", "~=2.0", [False, True, True]),
         ("2.1.0.dev2", "~=2.1.0.dev1", [True, True, True]),
         ("2.1.0+cpu", "===2.1.0+cpu", [True, True, True]),
+        ("1!2.0", "==2.*", [False, False, False]),
+        ("1!2.0", "~=2.0", [False, False, False]),
+        ("1!2.0", "==1!2.*", [True, True, True]),
+        ("2.1.0.dev1", " ", [True, True, True]),
         ("2.1.0+cpu", "===2.1.0", [False, False, False]),
     ],
 )
@@ -159,10 +172,10 @@ def test_bad_bounds_specifiers_and_policies():
     version = parse_version("2.1")
     with refused(TypeError, r"1\.10 is 1\.1"):
         version.at_least(1.10)
-    for bound in [(), (2, -1), (2, 1.0), ("2", "1"), (True,)]:
+    for bound in [(), (2, -1), (2, 1.0), ("2", "1"), (True,), (10**5000,)]:
         with refused(ValueError, "whole numbers"):
             version.at_least(bound)
-    for spec in ["", "2.1", "<1,=>2", ">=two"]:
+    for spec in ["2.1", "<1,=>2", ">=two"]:
         with refused(ValueError, "not a version specifier"):
             version.matches(spec)
     with refused(TypeError, "a specifier is a string"):
@@ -209,3 +222,31 @@ def test_plain_releases_match_as_in_packaging(text, operator, bound, policy):
     padded = text + ".0" * (bound.count(".") - text.count("."))  # old packaging does not pad
     expected = packaging.specifiers.Specifier(spec).contains(padded)
     assert parse_version(text).matches(spec, policy=policy) is expected
+
+
+epochs = st.sampled_from(["", "", "1!"])
+tags = st.sampled_from(["", "a0", "rc1", ".dev1", "rc1.dev2"])
+full = st.tuples(epochs, st.lists(st.sampled_from("01"), min_size=3, max_size=3).map(".".join))
+
+
+@settings(max_examples=500)
+@given(
+    full.map("".join),
+    tags,
+    st.sampled_from("< <= == != >= > ~= ==* !=*".split()),
+    full.map("".join),
+    tags,
+)
+def test_strict_differs_from_packaging_only_as_the_manual_says(
+    base, tag, operator, bound, bound_tag
+):
+    spec = operator[:2] + bound[:-2] + ".*" if "*" in operator else operator + bound + bound_tag
+    if operator == "<":  # the complement of >=, so it takes in the bound's own pre-releases
+        expected = packaging.version.Version(base + tag) < packaging.version.Version(spec[1:])
+    else:
+        if operator == "~=":  # old releases of packaging misread a tag here
+            spec = operator + bound
+        expected = packaging.specifiers.Specifier(spec).contains(base + tag, prereleases=True)
+    post = "" if "dev" in tag else ".post1"
+    for ignored in ("", "+cu121", post):
+        assert parse_version(base + tag + ignored).matches(spec, policy="strict") is expected

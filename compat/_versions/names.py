@@ -1,0 +1,51 @@
+"""The names that gates take."""
+
+from __future__ import annotations
+
+from .._errors import CompatValueError, quote
+
+FRAMEWORKS = ("torch", "onnxruntime")
+TORCH_BUILD = ("torch.cuda", "torch.hip", "torch.nccl")  # what torch was built with
+_NICKNAMES = {"pytorch": "torch", "py-torch": "torch", "ort": "onnxruntime"}
+
+
+def canonical(name: object) -> str:
+    """One spelling for each package, whatever its case and its separators."""
+    if not isinstance(name, str) or not (len(name) < 200 and name.isascii() and _is_words(name)):
+        raise CompatValueError(
+            f"{quote(name)} is not a package's name: write it like 'torch', 'flash-attn' or "
+            "'megatron.core'"
+        )
+    name = name.lower()
+    if name.startswith("torch.") and name not in TORCH_BUILD:
+        raise CompatValueError(
+            f"{name!r} has no version of its own: use torch, {', '.join(TORCH_BUILD)} or supports()"
+        )
+    return name if name in TORCH_BUILD else dashed(name)
+
+
+def dashed(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")
+
+
+def _is_words(name: str) -> bool:
+    return all(part.replace("_", "x").isalnum() for part in name.replace("-", ".").split("."))
+
+
+def default_policy(name: str) -> str:
+    """Some packages call every source build X.Y.dev0, however old it is."""
+    return "newest" if canonical(name) in FRAMEWORKS else "base"
+
+
+def refuse_a_misspelt_framework(name: str) -> None:
+    """For a name that is not installed. One that holds a framework's, as "torchx" does, is fine."""
+    from difflib import get_close_matches
+
+    key = canonical(name)
+    others = [framework for framework in FRAMEWORKS if framework not in key]
+    meant = _NICKNAMES.get(key) or "".join(get_close_matches(key, others, n=1, cutoff=0.8))
+    if meant:
+        raise CompatValueError(
+            f"unknown framework {quote(name)}: use one of {', '.join(FRAMEWORKS)}. "
+            f"Did you mean {meant!r}?"
+        )
