@@ -34,20 +34,28 @@ class CompatImportError(CompatError, ImportError):
     """A framework is missing, or is not the one that an extension was built for."""
 
 
-def quote(value: object) -> str:
-    """A repr that is short enough for an error message."""
+def quote(value: object, depth: int = 2) -> str:
+    """A repr that is short enough for an error message. It never reads a tensor's elements."""
     if isinstance(value, int) and value.bit_length() > 200:  # repr() refuses the longest ints
         return f"an integer of {value.bit_length()} bits"
-    from reprlib import repr as brief
-
-    try:
-        is_container = type(value) in (list, tuple, dict)  # which may be huge, or deep
-        text = (
-            brief(value) if is_container else repr(value[:80] if isinstance(value, str) else value)
-        )
-    except Exception:  # such as a Fraction of those ints; the error being built matters more
-        text = f"a {type_name(value)} too large to show"
+    if isinstance(value, (list, tuple)):
+        items = ", ".join(quote(item, depth - 1) for item in value[:12]) if depth else "..."
+        text = f"[{items}]" if isinstance(value, list) else f"({items})"
+    elif isinstance(value, (str, bytes)):
+        text = repr(value[:80])
+    elif type_name(value) == "fractions.Fraction":
+        text = "/".join(quote(getattr(value, part)) for part in ("numerator", "denominator"))
+    elif isinstance(value, (int, float, complex, type, type(None))) or _is_plain(value):
+        text = repr(value)
+    else:
+        text = f"<{type_name(value)}>"
     return text if len(text) <= 64 else text[:60] + "..."
+
+
+def _is_plain(value: object) -> bool:
+    name = type_name(value)
+    is_plain = name.startswith(("decimal.", "packaging.", "numpy.", "torch.dtype"))
+    return is_plain and not hasattr(value, "__len__")
 
 
 def type_name(value: object) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ._errors import CompatImportError
+from ._scalars.reading import read_flag
 from ._versions.detection import detect
 from ._versions.gates import usable_version
 from ._versions.names import FRAMEWORKS
@@ -56,7 +57,7 @@ def check_runtime(
     >>> with compat.testing.override_version("torch", "2.4.1"):
     ...     compat.build.check_runtime("torch", "2.4.0+cu121")
     """
-    built = as_bound(built_against)
+    built, allow_newer = as_bound(built_against), read_flag(allow_newer, "allow_newer")
     found = detect(name)
     if found.version is None:
         raise CompatImportError(

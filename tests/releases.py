@@ -21,7 +21,7 @@ TORCH = {
     "1.9": ["meta", "meta modules", "inference mode"],
     "1.10": ["CSR", "negative views"],
     "1.11": ["quint2x4", "wrapper", "zero tensors"],
-    "1.12": ["CSC", "nested", "ShardedTensor"],
+    "1.12": ["channels-last padding", "lazy devices", "CSC", "nested", "ShardedTensor"],
     "1.13": ["BSR", "BSC", "fake", "masked", "dispatch modes"],
     "2.0": [
         "untyped storages",
@@ -35,9 +35,11 @@ TORCH = {
     "2.1": ["traced sizes", "float8_e4m3fn", "float8_e5m2", "pending collectives"],
     "2.2": ["jagged", "jagged views", "mesh slices", "float8_e4m3fnuz", "float8_e5m2fnuz"],
     "2.3": ["copy-on-write"],
-    "2.4": ["mkldnn sizes", "partial products", "fused norms"],
-    "2.13": ["a right lp_pool", "traced clipping"],
-    "2.16": ["float8_e5m3fnu", "fake CUDA"],
+    "2.4": ["traced pooling", "mkldnn sizes", "partial products", "fused norms"],
+    "2.6": ["pooling that exports a dynamic length"],
+    "2.12": ["a right lp_pool"],
+    "2.13": ["traced clipping"],
+    "2.16": ["stable ABI", "float8_e5m3fnu", "fake CUDA"],
 }
 
 

@@ -18,7 +18,7 @@ from .._backends.torch.values import (
     is_lazy,
     is_nested,
 )
-from .._core.loaded import is_sharded_tensor
+from .._core.loaded import is_instance, is_sharded_tensor
 from .._errors import CompatTypeError, CompatValueError
 from .._features.selection import is_present
 from .devices import by_device_and_dtype, double_on, widened
@@ -121,8 +121,8 @@ def _check_kind(tensor: Tensor) -> None:
         )
     if is_lazy(tensor):
         raise CompatValueError("a lazy parameter has no elements yet: run its module once first")
-    if is_nested(tensor):
-        raise CompatTypeError("expected dense or sparse tensors, but one is nested")
+    if is_nested(tensor) or is_instance(tensor, "torch.masked", "MaskedTensor"):
+        raise CompatTypeError("expected dense or sparse tensors, but one is nested or masked")
     dtype = describe(tensor.dtype)
     if dtype.kind not in ("float", "complex"):
         raise CompatTypeError(f"expected float or complex tensors, but one is {tensor.dtype}")

@@ -78,7 +78,7 @@ def _device_factors(
         coefficient = torch.ones_like(norm)
     else:
         # A number over a tensor would take a reciprocal, which rounds twice and can underflow.
-        coefficient = (devices.number_on(norm.device, max_norm) / (norm + _EPSILON)).clamp(max=1)
+        coefficient = ((torch.zeros_like(norm) + max_norm) / (norm + _EPSILON)).clamp(max=1)
     if loss_scale is not None:
         coefficient = coefficient / loss_scale
     if not devices.has_own_kernels(like):
@@ -110,7 +110,7 @@ def clamp(gradients: Gradients, limit: float, foreach: bool | None) -> None:
 def _held(limit: float, dtype_name: str) -> float:
     """The limit as the dtype holds it. Exact rounding does not trace, so there torch rounds."""
     if not is_tracing():
-        return round_to(limit, BY_NAME[dtype_name], saturate=True).real
+        return round_to(limit, BY_NAME[dtype_name], overflow="saturate").real
     return limit if limit == INF else min(limit, FLOAT_FORMATS[dtype_name].largest)
 
 

@@ -48,6 +48,6 @@ def items_of(given: Any) -> Iterable[object]:
         return [given]
     if isinstance(given, (list, tuple)):
         return given
-    if not hasattr(given, "__iter__") or isinstance(given, type):
+    if not hasattr(type(given), "__iter__") or getattr(given, "ndim", None) == 0:
         raise CompatTypeError(f"expected tensors, not {type_name(given)}")
     return bounded(given)

@@ -10,7 +10,7 @@ from .._backends.torch.tracing import is_tracing
 from .._backends.torch.values import describe, is_dtensor
 from .._core.rounding import INF
 from .._errors import CompatRuntimeError, CompatTypeError, CompatValueError, quote
-from .._scalars.reading import read_norm_type, to_double
+from .._scalars.reading import read_flag, read_norm_type, to_double
 from . import devices, dtensors, scaling
 from .call import Call
 
@@ -31,12 +31,13 @@ def measure(
     with torch.no_grad():
         call = Call(tensors, group, of_gradients=False)
         p = call.attempt(_read_order, norm_type) or 2.0
+        must_be_finite = call.attempt(read_flag, error_if_nonfinite, "error_if_nonfinite")
         call.attempt(_check_result_type, dtype)
         call.check(will_scale=False)
         norm = call.total_norm(p, foreach)
         call.warn_of_a_likely_mistake(_CALLER)
         norm = norm if dtype is None else norm.to(dtype)
-        if error_if_nonfinite:
+        if must_be_finite:
             _check_finite(norm, p)
         return norm
 
@@ -57,6 +58,7 @@ def clip(
         call = Call(given, group, of_gradients=of_gradients)
         limit = call.attempt(_read_limit, max_norm, "max_norm") or 0.0
         p = call.attempt(_read_order, norm_type) or 2.0
+        must_be_finite = call.attempt(read_flag, error_if_nonfinite, "error_if_nonfinite")
         scale = None if loss_scale is None else call.attempt(_read_loss_scale, loss_scale)
         call.check(will_scale=limit != INF or scale is not None)
         if total_norm is None:
@@ -67,7 +69,7 @@ def clip(
         call.warn_of_a_likely_mistake(_CALLER)
         if scale is not None:
             norm = norm / devices.moved_to(norm.device, scale)
-        if error_if_nonfinite:
+        if must_be_finite:
             _check_finite(norm, p)
         scaling.scale(gradients, limit, norm, scale, foreach)
         return norm

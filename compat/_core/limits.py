@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._errors import CompatValueError
+from .._errors import CompatValueError, quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     _Item = TypeVar("_Item")
 
 MAX_ITEMS = 1_000_000  # from one iterator, which may never end
+MAX_DIMENSIONS = 1000  # of a shape
+MAX_LENGTH = 1e30  # of one dimension. A float, since torch.compile takes no int past 64 bits
+_MAX_DEPTH = 32  # as many dimensions as numpy 1 has
+# A range, a list of one repeated list or an expanded view can stand for more than any memory holds.
+_MAX_NUMBERS = 100_000_000
+_MAX_COPIED = 2**32
 
 
 def bounded(items: Iterable[_Item]) -> Iterator[_Item]:
@@ -18,3 +24,32 @@ def bounded(items: Iterable[_Item]) -> Iterator[_Item]:
         if count == MAX_ITEMS:
             raise CompatValueError(f"the iterator gave over {MAX_ITEMS:,} items: pass a list")
         yield item
+
+
+def check_depth(depth: int) -> None:
+    if depth > _MAX_DEPTH:
+        raise CompatValueError(f"the list nests over {_MAX_DEPTH} deep, or holds itself")
+
+
+def checked_length(items: list[object] | tuple[object, ...] | set[object] | range) -> int:
+    if isinstance(items, range) and items[_MAX_NUMBERS:]:  # its len() may overflow
+        check_numbers(_MAX_NUMBERS + 1)
+    return len(items)
+
+
+def check_numbers(count: int) -> None:
+    """For elements that are handled as Python numbers."""
+    if count > _MAX_NUMBERS:
+        raise CompatValueError(
+            f"over {_MAX_NUMBERS:,} numbers are too many to read one by one: "
+            "pass an array or a tensor, or pass them in parts"
+        )
+
+
+def check_copy(count: int) -> None:
+    """For elements that are gathered from a list or from a view."""
+    if count > _MAX_COPIED:
+        raise CompatValueError(
+            f"{quote(count)} elements are over the {_MAX_COPIED:,} that a call gathers: "
+            "pass a contiguous array or tensor"
+        )

@@ -1,64 +1,38 @@
-"""Rounding one exact number, once, to an element type."""
+"""Rounding one exact number, once, to an element type. It is done in integers."""
 
 from __future__ import annotations
 
 from .._errors import CompatOverflowError, CompatTypeError, CompatValueError, quote
 from .dtypes import DType
-from .formats import COMPLEX_PARTS, FLOAT_FORMATS, FloatFormat, integer_range
+from .formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range
+from .loaded import is_instance
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 INF = float("inf")
+_PAST_EVERY_RANGE = 1100  # as a power of two
 
 
-def round_to(number: Any, dtype: DType, saturate: bool) -> int | float | complex:
-    """Round an exact number to the nearest value of the type, with ties to even."""
+def round_to(
+    number: Any, dtype: DType, overflow: str = "raise", underflow: str = "zero"
+) -> complex:
+    """The nearest value of the type, with ties to even. The modes are those of `cast_scalar`."""
     if dtype.name in COMPLEX_PARTS:
         parts = (number.real, number.imag) if isinstance(number, complex) else (number, 0)
-        return complex(*(_round_float(part, COMPLEX_PARTS[dtype.name], saturate) for part in parts))
+        name = COMPLEX_PARTS[dtype.name]
+        return complex(*(_round_float(part, name, overflow, underflow) for part in parts))
     number = as_real(number, f"a value for {dtype.name}")
     if dtype.name in FLOAT_FORMATS:
-        return _round_float(number, dtype.name, saturate)
+        return _round_float(number, dtype.name, overflow, underflow)
     if dtype.kind not in ("bool", "int", "uint"):
         raise CompatValueError(f"{dtype.name} is not a number format that a value can be cast to")
     if number != number:
         raise CompatValueError(f"{dtype.name} cannot hold NaN")
-    lowest, highest = integer_range(dtype)
-    rounded = number if number in (INF, -INF) else round(_fraction(number))
-    held = int(_within(rounded, lowest, highest, saturate, number, dtype.name))
-    return bool(held) if dtype.kind == "bool" else held
-
-
-def _round_float(number: Any, name: str, saturate: bool) -> float:
-    from math import copysign
-
-    format_ = FLOAT_FORMATS[name]
-    if number != number:
-        if not format_.has_nan:
-            raise CompatValueError(f"{name} cannot hold NaN")
-        return float("nan")
-    if number in (INF, -INF) and format_.has_inf:
-        return float(number)
-    rounded = float(number) if number in (INF, -INF) else _nearest(_fraction(number), format_)
-    held = float(_within(rounded, format_.lowest, format_.largest, saturate, number, name))
-    return copysign(0.0, float(number)) if held == 0 and format_.has_negative_zero else held
-
-
-def _nearest(exact: Any, format_: FloatFormat) -> Any:
-    two = _fraction(2)
-    exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
-    if abs(exact) < two**exponent:
-        exponent -= 1
-    spacing = two ** (max(exponent, format_.min_exponent) - format_.mantissa)
-    return round(exact / spacing) * spacing
-
-
-def _within(value: Any, lowest: Any, highest: Any, saturate: bool, given: Any, name: str) -> Any:
-    if lowest <= value <= highest or saturate:
-        return min(max(value, lowest), highest)
-    raise CompatOverflowError(f"{quote(given)} is outside {name}'s range, {lowest} to {highest}")
+    count = _steps(number, 0, underflow, dtype.name)
+    held = _within(count, *integer_range(dtype), overflow, number, dtype.name)
+    return bool(held) if dtype.kind == "bool" else int(held)
 
 
 def as_real(number: Any, what: str) -> Any:
@@ -67,11 +41,61 @@ def as_real(number: Any, what: str) -> Any:
     return number
 
 
-def _fraction(number: Any) -> Any:
-    from fractions import Fraction
+def _round_float(number: Any, name: str, overflow: str, underflow: str) -> float:
+    from math import copysign, ldexp
 
-    return (
-        Fraction(number)
-        if isinstance(number, (int, Fraction))
-        else Fraction(*number.as_integer_ratio())
-    )
+    format_ = FLOAT_FORMATS[name]
+    if number != number:
+        if not format_.has_nan:
+            raise CompatValueError(f"{name} cannot hold NaN")
+        return float("nan")
+    if number in (INF, -INF) and format_.has_inf:
+        return float(number)
+    spacing = max(_exponent(number), format_.min_exponent) - format_.mantissa
+    count = _steps(number, spacing, underflow, name)
+    rounded = count << spacing if spacing >= 0 else ldexp(count, spacing)
+    held = float(_within(rounded, format_.lowest, format_.largest, overflow, number, name))
+    return copysign(0.0, float(number)) if held == 0 and format_.has_negative_zero else held
+
+
+def _exponent(number: Any) -> int:
+    """Of the largest power of two that is not above the number's size."""
+    top, bottom = _ratio(number)
+    exponent = top.bit_length() - bottom.bit_length()
+    return exponent - (abs(top) << max(-exponent, 0) < bottom << max(exponent, 0))
+
+
+def _steps(number: Any, spacing: int, underflow: str, name: str) -> int:
+    """The nearest whole number of steps of 2**`spacing`, with ties to even."""
+    top, bottom = _ratio(number)
+    top, bottom = top << max(-spacing, 0), bottom << max(spacing, 0)
+    count, rest = divmod(top, bottom)
+    count += 2 * rest > bottom or (2 * rest == bottom and count % 2 == 1)
+    if count or not top or underflow == "zero":
+        return count
+    if underflow == "raise":
+        raise CompatValueError(f"{quote(number)} underflows: {name} would hold it as zero")
+    return 1 if top > 0 else -1
+
+
+def _within(value: Any, lowest: Any, highest: Any, overflow: str, given: Any, name: str) -> Any:
+    if lowest <= value <= highest or overflow == "saturate":
+        return min(max(value, lowest), highest)
+    raise CompatOverflowError(f"{quote(given)} is outside {name}'s range, {lowest} to {highest}")
+
+
+def _ratio(number: Any) -> tuple[int, int]:
+    """The numerator and denominator of a number, or of a cheaper one that always rounds alike."""
+    if number not in (INF, -INF):
+        if is_instance(number, "decimal", "Decimal"):
+            import decimal
+
+            # A midpoint between doubles has under 800 digits, and this rounding never lands on one.
+            number = decimal.Context(1200, decimal.ROUND_05UP, -400, 400, traps=[]).plus(number)
+        is_rational = hasattr(number, "denominator")  # which lack the method below on Python 3.7
+        top, bottom = (
+            (number.numerator, number.denominator) if is_rational else number.as_integer_ratio()
+        )
+        if int(top).bit_length() - int(bottom).bit_length() < _PAST_EVERY_RANGE:
+            return int(top), int(bottom)
+    return (1 if number > 0 else -1) << _PAST_EVERY_RANGE, 1

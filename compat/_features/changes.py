@@ -17,7 +17,7 @@ class Change:
 
     `feature` is the name that `supports` takes. `probe` is an attribute path that exists where the
     feature does, and `confirm` examines that attribute where its existence is not enough. With a
-    `capability`, the row is also an adapter, which the framework's variants.py binds by this name.
+    `capability`, the row is also an adapter, which a call to `pick` binds by this name.
     A row with no `since` is a fallback. `pull` numbers the upstream pull request.
     """
 
@@ -75,6 +75,11 @@ CHANGES = (
            "one call clamps many tensors"),
     Change("torch.clamp_each", "clamp", None, None,
            "clamps the tensors one by one"),
+    Change("torch.lp_pool", "lp_pool", "2.12", "nn.functional.lp_pool3d",
+           "lp_pool takes an infinite order",
+           confirm=lambda function: "max_pool3d" in function.__code__.co_names),
+    Change("torch.padded_pool", "lp_pool", None, None,
+           "pads the input, and pools its powers"),
     Change("torch.quantized", None, "1.1", "Tensor.is_quantized",
            "a tensor tells whether it is quantized"),
     Change("torch.bfloat16", None, "1.2", "bfloat16",

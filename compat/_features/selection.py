@@ -96,7 +96,7 @@ def pick(adapters: Mapping[str, _Adapter]) -> _Adapter:
 
 
 def bind_now_and_on_override(bind: Callable[[], None]) -> None:
-    """Called by a variants module as it loads.
+    """Called by a module with adapters as it loads.
 
     So the import lock makes it happen once, and torch.compile, which runs an import and does not
     trace it, never sees it.

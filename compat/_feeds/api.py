@@ -16,6 +16,8 @@ def coerce_feeds(session: object, feeds: Mapping[str, object]) -> dict[str, Any]
     copied, unless it is a tensor on an accelerator, which comes to the host with a sync. Floats
     round to a narrower float; any other loss is an error that names the input and the value.
 
+    torch refuses from then on to resize a tensor that is fed with no copy.
+
     >>> feeds = compat.coerce_feeds(session, {"x": [0.5, 2]})
     >>> session.run(None, feeds)
     [array([0.5, 2. ], dtype=float32)]
@@ -26,8 +28,10 @@ def coerce_feeds(session: object, feeds: Mapping[str, object]) -> dict[str, Any]
 def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) -> None:
     """Bind feeds to an `IOBinding` by the rules of `coerce_feeds`.
 
-    A right torch tensor is bound in place, on its own device. Every buffer stays alive until its
-    input is bound again or the binding is gone.
+    A right torch tensor is bound in place if the session runs on its device, and is otherwise
+    copied to the host, with a sync. Its values must be finished before this call. Every buffer
+    stays alive until its input is bound again or the binding is gone, but moving a bound tensor's
+    storage, as `share_memory_()` does, frees its memory.
 
     >>> binding = session.io_binding()
     >>> compat.bind_feeds(binding, session, {"x": torch.tensor([0.5, 2.0])})

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnxruntime
 
+from .._backends.dispatch import dtype_of
 from .._core.loaded import is_ort_value
-from .._errors import CompatTypeError, type_name
+from .._errors import CompatRuntimeError, CompatTypeError, type_name
 from .._features.selection import supports, too_old
 from . import coercion
 from .coercion import Input
@@ -25,51 +27,65 @@ def bind_all(
 ) -> None:
     if not supports("onnxruntime.ort_value"):
         raise too_old("onnxruntime.ort_value", "bind_feeds")
-    if not hasattr(binding, "bind_input"):
+    if isinstance(binding, type) or not hasattr(binding, "bind_input"):
         raise CompatTypeError(f"expected an IOBinding, not {type_name(binding)}")
     inputs = coercion.inputs_of(session)
     # Everything is checked first, so that an error leaves the binding as it was.
     given = coercion.with_checked_names(inputs, given)
-    ready = {name: _bindable(inputs[name], value) for name, value in given.items()}
-    kept = _kept_alive.setdefault(binding, {})
-    if any(name not in ready or ready[name] is None for name in kept):
+    ready = {name: _bindable(session, inputs[name], value) for name, value in given.items()}
+    ready = {name: value for name, value in ready.items() if value is not None}
+    before = _kept_alive.get(binding, {})
+    try:
         # An input that is now left out must not keep its last value, and only all can be unbound.
-        binding.clear_binding_inputs()
-        kept.clear()
-    for name, value in ready.items():
-        if value is not None:
-            _bind(binding, inputs[name], value)
-            kept[name] = value
+        _bind_each(binding, session, ready, clear=not before.keys() <= ready.keys())
+    except Exception as error:  # onnxruntime's errors have no common base
+        _bind_each(binding, session, before, clear=True)
+        raise CompatRuntimeError(f"onnxruntime refused to bind the feeds: {error}") from error
+    _kept_alive[binding] = ready
 
 
-def _bindable(declared: Input, value: Any) -> Any:
+def _bindable(session: onnxruntime.InferenceSession, declared: Input, value: Any) -> Any:
     """An OrtValue, or a tensor or array whose memory is what the input declares, or None."""
-    dtype = declared.dtype
-    if dtype is None:
-        if is_ort_value(value) or (value is None and declared.is_optional):
-            return value
-        raise CompatTypeError(
-            f"input {declared.name!r} of type {declared.type} can be bound only as an OrtValue, "
-            f"not a {type_name(value)}: use coerce_feeds and session.run"
-        )
-    value = coercion.coerce(declared, dtype, value, keep_tensor=True)
-    if not (dtype.in_numpy or is_ort_value(value) or supports("onnxruntime.onnx_element_types")):
-        raise too_old(
-            "onnxruntime.onnx_element_types", f"feeding {dtype.name} to {declared.name!r}"
-        )
-    return value
-
-
-def _bind(binding: onnxruntime.IOBinding, declared: Input, value: Any) -> None:
-    dtype = declared.dtype
-    if dtype is None or is_ort_value(value):
-        binding.bind_ortvalue_input(declared.name, value)
-        return
-    if isinstance(value, np.ndarray):
-        device, index, address = "cpu", 0, value.ctypes.data
-    else:
-        device, index, address = value.device.type, value.device.index or 0, value.data_ptr()
-    element = (
-        _BOUND_AS.get(dtype.name, declared.numpy_dtype) if dtype.in_numpy else dtype.onnx_number
+    if declared.dtype is not None:
+        return coercion.coerce(declared, declared.dtype, value, partial(_device_for, session))
+    if is_ort_value(value) or (value is None and declared.is_optional):
+        return value
+    raise CompatTypeError(
+        f"input {declared.name!r} of type {declared.type} can be bound only as an OrtValue, "
+        f"not a {type_name(value)}: use coerce_feeds and session.run"
     )
-    binding.bind_input(declared.name, device, index, element, list(value.shape), address)
+
+
+def _device_for(session: onnxruntime.InferenceSession, tensor: Any) -> str | None:
+    """onnxruntime's name for the accelerator on which the session can read this tensor."""
+    from .tensors import bound_device, device_kind
+
+    kind = device_kind(tensor)
+    if kind == "cpu" or not tensor.numel():  # an empty tensor has no address to bind
+        return None
+    return bound_device(kind, tensor.device.index or 0, session.get_provider_options())
+
+
+def _bind_each(
+    binding: onnxruntime.IOBinding,
+    session: onnxruntime.InferenceSession,
+    ready: dict[str, Any],
+    clear: bool,
+) -> None:
+    if clear:
+        binding.clear_binding_inputs()
+    for name, value in ready.items():
+        if is_ort_value(value):
+            binding.bind_ortvalue_input(name, value)
+            continue
+        device: str | None
+        if isinstance(value, np.ndarray):
+            device, index, address = "cpu", 0, value.ctypes.data
+        else:
+            device, index = _device_for(session, value), value.device.index or 0
+            address = value.data_ptr()
+        dtype = dtype_of(value)
+        element = _BOUND_AS.get(dtype.name) or (
+            np.dtype(dtype.name) if dtype.in_numpy else dtype.onnx_number
+        )
+        binding.bind_input(name, device, index, element, list(value.shape), address)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,9 +12,9 @@ from .._backends.dispatch import find_backend
 from .._backends.onnxruntime import values
 from .._backends.onnxruntime.variants import adapters
 from .._core.dtypes import BY_NAME, STRING, DType
-from .._core.loaded import is_instance, is_ort_value, is_tensor
+from .._core.loaded import is_ort_value, is_tensor
 from .._errors import CompatError, CompatTypeError, CompatValueError, quote, type_name
-from . import casting
+from .arrays import to_array
 
 
 class Input:
@@ -41,10 +41,7 @@ def coerce_all(session: InferenceSession, feeds: Any) -> dict[str, Any]:
         is_right = type(value) is np.ndarray and value.dtype is declared.numpy_dtype
         if (is_right and value.flags.c_contiguous) or declared.dtype is None:
             continue
-        value = coerce(declared, declared.dtype, value)
-        if isinstance(value, np.ndarray) and not declared.dtype.in_numpy:
-            value = adapters.raw_feed(value, declared.dtype, name)
-        coerced[name] = value
+        coerced[name] = coerce(declared, declared.dtype, value)
     return coerced
 
 
@@ -53,7 +50,7 @@ def inputs_of(session: InferenceSession) -> dict[str, Input]:
         return _inputs[session]
     except (KeyError, TypeError):
         pass
-    if not hasattr(session, "get_inputs"):
+    if isinstance(session, type) or not hasattr(session, "get_inputs"):
         raise CompatTypeError(f"expected an InferenceSession, not {type_name(session)}")
     inputs = [Input(arg, has_default=False) for arg in session.get_inputs()]
     inputs += [Input(arg, has_default=True) for arg in adapters.initializers(session)]
@@ -80,45 +77,40 @@ def with_checked_names(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
     return checked
 
 
-def coerce(declared: Input, target: DType, value: Any, keep_tensor: bool = False) -> Any:
-    """A right OrtValue as it is, else an array: of bit patterns, if numpy lacks the type.
+def coerce(
+    declared: Input, target: DType, value: Any, can_stay: Callable[[Any], object] | None = None
+) -> Any:
+    """An array, or an OrtValue if it is one already or numpy lacks the type.
 
-    With `keep_tensor`, a torch tensor of the right type stays a tensor, made contiguous.
+    A torch tensor of the right type that `can_stay` on its device stays a tensor, made contiguous.
     """
     if declared.is_optional and (value is None or (is_ort_value(value) and values.is_empty(value))):
         return value
     source = type_name(value)
     try:
         backend = find_backend(value)
-        if backend is not None:
-            dtype = backend.dtype_of(value)
+        dtype = backend and backend.dtype_of(value)
+        if dtype:
             source = str(value.dtype) if isinstance(value, np.ndarray) else dtype.name
-            if dtype is target and is_ort_value(value):
-                return value
-            if dtype is target and is_tensor(value):
-                from . import tensors
-
-                tensor = tensors.resolved(value).contiguous()
-                # An empty tensor has no address to bind.
-                return tensor if keep_tensor and tensor.numel() else tensors.view_as_array(tensor)
-            if dtype is target and not target.in_numpy:  # one of ml_dtypes' types
-                return np.require(value, requirements="CA").view(f"uint{target.bits()}")
-        if not target.in_numpy and target.name != "bfloat16":
+        if dtype is target and is_ort_value(value):
+            return value
+        if dtype is not target and not target.in_numpy and target.name != "bfloat16":
             raise CompatTypeError("only a value that already has this type can be fed")
-        return casting.cast(_as_array(value), target)
+        wrap = None if target.in_numpy else adapters.raw_feed(target, declared.name)
+        if dtype is target and is_tensor(value):
+            from . import tensors
+
+            tensor = tensors.contiguous(value)
+            if can_stay and can_stay(tensor):
+                return tensor
+            array = tensors.view_as_array(tensor)
+        elif dtype is target and wrap:  # one of ml_dtypes' types
+            bits = BY_NAME[f"uint{target.bits()}"]
+            array = to_array(value.view(bits.name), bits)
+        else:
+            array = to_array(value, target)
+        return wrap(array) if wrap else array
     except CompatError as error:
         raise type(error)(
             f"cannot feed {source} to input {declared.name!r} of type {declared.type}: {error}"
         ) from None
-
-
-def _as_array(value: Any) -> Any:
-    if is_tensor(value):
-        from . import tensors
-
-        return tensors.to_array(value)
-    if is_ort_value(value):
-        return values.to_array(value)
-    if is_instance(value, "numpy.ma", "MaskedArray") and value.mask.any():
-        raise CompatValueError("some of its elements are masked")
-    return np.asarray(value) if hasattr(value, "__array__") else casting.from_python(value)

@@ -2,37 +2,64 @@
 
 from __future__ import annotations
 
-import ctypes
-from typing import Any
+from typing import Mapping
 
 import numpy as np
 import torch
 
 from .._backends.torch.reading import readable
-from .._backends.torch.values import HAS_LAZY_CONJUGATE, dtype_of
+from .._backends.torch.values import HAS_LAZY_CONJUGATE, dtype_of, numel
+from .._core.limits import check_copy
+from .._errors import CompatTypeError
+
+# For each maker's devices: onnxruntime's name for them, and the providers that read their memory.
+# From 1.23 "cuda" means NVIDIA alone. The ROCm provider ends before that, but MIGraphX goes on.
+_DEVICES = {
+    "cuda": ("cuda", ("CUDAExecutionProvider", "TensorrtExecutionProvider")),
+    "rocm": ("cuda", ("ROCMExecutionProvider",)),
+    "npu": ("cann", ("CANNExecutionProvider",)),
+}
 
 
-def resolved(tensor: torch.Tensor) -> torch.Tensor:
-    """A detached tensor whose memory holds its values, with no lazy sign or conjugate."""
+def contiguous(tensor: torch.Tensor) -> torch.Tensor:
+    """A detached tensor whose memory holds its values in order, with no lazy sign or conjugate."""
     tensor = readable(tensor)
-    return tensor.resolve_conj().resolve_neg() if HAS_LAZY_CONJUGATE else tensor
+    if not tensor.is_contiguous():
+        check_copy(numel(tensor))
+    return (tensor.resolve_conj().resolve_neg() if HAS_LAZY_CONJUGATE else tensor).contiguous()
 
 
-def to_array(tensor: torch.Tensor) -> np.ndarray:
+def copy_as_array(tensor: torch.Tensor) -> np.ndarray:
     """The elements on the host, widened exactly if numpy lacks their type."""
-    tensor = resolved(tensor).cpu()
+    tensor = contiguous(tensor)
     dtype = dtype_of(tensor)
-    if not dtype.in_numpy:
-        tensor = tensor.to(torch.complex64 if dtype.kind == "complex" else torch.float32)
-    return tensor.numpy()
+    if dtype.kind == "other":
+        raise CompatTypeError(f"{dtype.name} holds no plain numbers")
+    wider = "complex64" if dtype.kind == "complex" else "float32"
+    readable_type = tensor.dtype if dtype.in_numpy else getattr(torch, wider)
+    # A copy, because numpy() stops a storage from ever being resized.
+    return tensor.to("cpu", readable_type, copy=True).numpy()
 
 
 def view_as_array(tensor: torch.Tensor) -> np.ndarray:
-    """A contiguous tensor's memory on the host: as bit patterns, if numpy lacks their type."""
-    tensor, dtype = tensor.cpu(), dtype_of(tensor)
+    """A contiguous tensor's memory on the host: as bit patterns, if numpy lacks their type.
+
+    From here on torch refuses to resize that storage, which would free the memory.
+    """
+    tensor, dtype = tensor.cpu() if tensor.numel() else tensor.cpu().clone(), dtype_of(tensor)
     if dtype.in_numpy:
         return tensor.numpy()
-    # By address, because torch cannot view a tensor as another dtype up to 1.6.
-    memory: Any = (ctypes.c_char * dtype.bytes_for(tensor.numel())).from_address(tensor.data_ptr())
-    memory.owner = tensor
-    return np.ndarray(tuple(tensor.shape), f"uint{dtype.bits()}", memory)
+    return tensor.view(getattr(torch, f"int{dtype.bits()}")).numpy().view(f"uint{dtype.bits()}")
+
+
+def device_kind(tensor: torch.Tensor) -> str:
+    """A ROCm build of torch calls its devices "cuda"."""
+    is_rocm = tensor.device.type == "cuda" and getattr(torch.version, "hip", None)
+    return "rocm" if is_rocm else str(tensor.device.type)
+
+
+def bound_device(kind: str, index: int, providers: Mapping[str, Mapping[str, str]]) -> str | None:
+    """onnxruntime's name for a device, or None if none of these providers runs on it."""
+    name, readers = _DEVICES.get(kind, (None, ()))
+    used = [int(providers[each].get("device_id", 0)) for each in readers if each in providers]
+    return name if index in used else None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from .._core.loaded import is_tensor
+from .._core.rounding import INF
 from .._errors import CompatValueError, quote
-from .._scalars.reading import read_norm_type
+from .._scalars.reading import read_flag, read_norm_type, whole_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +24,8 @@ def lp_pool1d(
     """The p-th root of each window's sum of p-th powers, for (N, C, L) or (C, L) input.
 
     As in torch, a finite `norm_type` takes no absolute value, and ±inf gives the largest or the
-    smallest absolute value.
+    smallest absolute value. The powers can overflow, also as in torch. A `norm_type` that is a
+    tensor keeps its gradient, and is read with a sync.
 
     >>> compat.lp_pool1d(torch.tensor([[3.0, 4.0, -5.0, 12.0]]), 2, kernel_size=2).tolist()
     [[5.0, 13.0]]
@@ -70,14 +73,19 @@ def _lp_pool(
         raise CompatValueError(f"norm_type must be a non-zero number, not {quote(norm_type)}")
     kernel = _per_dimension(kernel_size, dims, "kernel_size")
     steps = kernel if stride is None else _per_dimension(stride, dims, "stride")
-    pooled: Tensor = windows.lp_pool(input, p, kernel, steps, bool(ceil_mode))
-    return pooled
+    is_learnt = (
+        is_tensor(norm_type) and abs(p) != INF and getattr(norm_type, "requires_grad", False)
+    )
+    ceil_mode = read_flag(ceil_mode, "ceil_mode")
+    return windows.lp_pool(input, norm_type if is_learnt else p, kernel, steps, ceil_mode)
 
 
 def _per_dimension(value: Any, dims: int, name: str) -> list[int]:
-    sizes = list(value) if isinstance(value, (list, tuple)) else [value]
-    if len(sizes) not in (1, dims) or not all(hasattr(n, "__index__") and n > 0 for n in sizes):
+    given = value if isinstance(value, (list, tuple)) else [value]
+    sizes = [whole_number(size) or 0 for size in given] if len(given) in (1, dims) else [0]
+    if not all(0 < size < 2**31 for size in sizes):
         raise CompatValueError(
-            f"{name} must be a positive integer, or {dims} of them, not {quote(value)}"
+            f"{name} must be a positive integer, or {dims} of them, each below 2**31, "
+            f"not {quote(value)}"
         )
-    return [int(size) for size in sizes] * (dims // len(sizes))
+    return sizes * (dims // len(sizes))

@@ -1,61 +1,119 @@
-"""Power-average pooling, from operators that every release gets right."""
+"""Power-average pooling: torch's own where that is right, and ours elsewhere."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Any
 
 from .._backends.torch import torch
+from .._backends.torch.reading import checked_extents
+from .._backends.torch.tracing import is_compiling, is_tracing
+from .._backends.torch.values import describe, is_nested
 from .._core.buffers import product
+from .._core.loaded import is_sharded_tensor
 from .._core.rounding import INF
 from .._errors import CompatTypeError, CompatValueError, type_name
+from .._features.selection import bind_now_and_on_override, pick
+
+if TYPE_CHECKING:
+    from .._core.annotations import Tensor
 
 functional = torch.nn.functional
 
 
-def lp_pool(
-    input: Any, p: float, kernel: Sequence[int], stride: Sequence[int], ceil_mode: bool
-) -> Any:
-    dims = len(kernel)
-    if not isinstance(input, torch.Tensor):
+def lp_pool(input: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool) -> Tensor:
+    """`p` is a float, or a finite tensor."""
+    _check_input(input, len(kernel))
+    if not input.dtype.is_floating_point:  # releases differ in which integers they can pool
+        pooled = lp_pool(input.double(), p, kernel, stride, ceil_mode)
+        return pooled.to(input.dtype if p in (INF, -INF) else torch.get_default_dtype())
+    if input.device.type == "cpu" and input.dtype not in (torch.float32, torch.float64):
+        # Old releases have no 16-bit pooling on the CPU.
+        return lp_pool(input.float(), p, kernel, stride, ceil_mode).to(input.dtype)
+    if isinstance(p, torch.Tensor):
+        wide = torch.float64 if input.dtype == torch.float64 else torch.float32
+        p = p.reshape(()).to(input.device, wide)
+    if len(kernel) == 1 and is_compiling():  # exporting max_pool1d fixes the length
+        return lp_pool(input.unsqueeze(-2), p, [1, *kernel], [1, *stride], ceil_mode).squeeze(-2)
+    # A branch on a length would be baked into a trace.
+    lengths = kernel if is_tracing() else input.shape[-len(kernel) :]
+    if all(length >= size for length, size in zip(lengths, kernel)):
+        return adapters.lp_pool(input, p, kernel, stride, ceil_mode)
+
+    for length, size, step in zip(lengths, kernel, stride):
+        if length + _overhang(size, step, ceil_mode) < size:
+            raise CompatValueError(f"a kernel of {size} does not fit an input of length {length}")
+    # There is one window along such a dimension. Time and memory must not grow with its size.
+    inside = [min(length, size) for length, size in zip(lengths, kernel)]
+    pooled = adapters.lp_pool(input, p, inside, stride, ceil_mode)
+    return pooled * pooled.new_full((), product(kernel) / product(inside)).pow(1 / p)
+
+
+def _check_input(input: Tensor, dims: int) -> None:
+    if not isinstance(input, torch.Tensor) or is_sharded_tensor(input):
         raise CompatTypeError(f"input must be a torch tensor, not {type_name(input)}")
+    if input.layout != torch.strided or is_nested(input):
+        raise CompatTypeError("input must be dense, and not sparse, nested or mkldnn")
+    if not input.dtype.is_floating_point and describe(input.dtype).kind in ("complex", "other"):
+        raise CompatTypeError(f"input must hold real numbers, not {input.dtype}")
+    if not is_tracing():
+        checked_extents(input)
     if input.dim() not in (dims + 1, dims + 2):
         raise CompatValueError(
             f"input must have {dims + 1} or {dims + 2} dimensions, not {tuple(input.shape)}"
         )
-    if input.device.type == "cpu" and input.dtype.is_floating_point and input.element_size() < 4:
-        # Old releases have no 16-bit pooling on the CPU.
-        return lp_pool(input.float(), p, kernel, stride, ceil_mode).to(input.dtype)
-    if input.dim() == dims + 1:  # nor can they all do without a batch dimension
-        return lp_pool(input.unsqueeze(0), p, kernel, stride, ceil_mode).squeeze(0)
+    if not is_tracing() and input.shape[-dims - 1] == 0:
+        raise CompatValueError("input must have at least one channel")
 
-    # Old releases disagree on where the last window falls. Fitting the input to the windows
-    # leaves them nothing to decide.
-    lengths = input.shape[2:]
-    reach = [_reach(*sizes, ceil_mode) for sizes in zip(lengths, kernel, stride)]
-    padding = [
-        n for have, need in zip(lengths[::-1], reach[::-1]) for n in (0, max(need - have, 0))
-    ]
 
-    def pool(name: str, values: Any, filler: float) -> Any:
-        if any(padding):
-            values = functional.pad(values, padding, value=filler)
-        return getattr(functional, f"{name}_pool{dims}d")(values, kernel, stride)
+def _overhang(size: int, step: int, ceil_mode: bool) -> int:
+    """How far the last window may reach past the end, whatever the length: it must start inside."""
+    return min(size, step) - 1 if ceil_mode else 0
 
-    if p == INF:
-        return pool("max", input.abs(), -INF)
-    if p == -INF:
-        return -pool("max", -input.abs(), -INF)
-    powers = input.pow(p)
-    sums = pool("avg", powers, 0) * product(kernel)
-    if any(padding):  # as in torch, a window that overhangs is scaled up to a whole one
-        sums = sums / pool("avg", powers.new_ones((1, 1, *lengths)), 0)
+
+def _call_lp_pool(
+    x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool
+) -> Tensor:
+    """From 2.12, which answers for an infinite p."""
+    if len(kernel) == 1:
+        return functional.lp_pool1d(x, p, kernel[0], stride[0], ceil_mode)
+    pool = functional.lp_pool2d if len(kernel) == 2 else functional.lp_pool3d
+    return pool(x, p, kernel, stride, ceil_mode)
+
+
+def _pad_and_pool(
+    x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool
+) -> Tensor:
+    """Up to 2.11. Old releases disagree on where the last window falls, so this pads instead."""
+    dims = len(kernel)
+    if x.dim() == dims + 1:  # nor can they all do without a batch dimension
+        return _pad_and_pool(x.unsqueeze(0), p, kernel, stride, ceil_mode).squeeze(0)
+    padding: list[int] = []
+    for size, step in zip(kernel, stride):
+        padding = [0, _overhang(size, step, ceil_mode), *padding]
+    is_padded = max(padding) > 0
+    average = (functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d)[dims - 1]
+    largest = (functional.max_pool1d, functional.max_pool2d, functional.max_pool3d)[dims - 1]
+
+    def padded(values: Tensor, filler: float) -> Tensor:
+        return functional.pad(values, padding, value=filler) if is_padded else values
+
+    if not isinstance(p, torch.Tensor) and abs(p) == INF:
+        sign = 1 if p > 0 else -1
+        return sign * largest(padded(sign * x.abs(), -INF), kernel, stride)
+    if not isinstance(p, torch.Tensor):  # old releases refuse a power past float32's range
+        p = min(max(abs(p), 1e-38), 1e38) * (1 if p > 0 else -1)
+    sums = average(padded(x.pow(p), 0), kernel, stride) * product(kernel)
+    if is_padded:  # as in torch, a window that overhangs is scaled up to a whole one
+        sums = sums / average(padded(torch.ones_like(x[:1, :1]), 0), kernel, stride)
     # As in torch, no gradient flows from a NaN, nor from zero, where the root's slope is infinite.
-    return (sums.masked_fill(sums == 0, 0) * (sums == sums).to(sums.dtype)).pow(1 / p)
+    sums = torch.where(sums == 0, torch.zeros_like(sums), sums) * (sums == sums).to(sums.dtype)
+    return sums.pow(1 / p)
 
 
-def _reach(length: int, kernel: int, stride: int, ceil_mode: bool) -> int:
-    """Where the last window along one dimension ends."""
-    last = (length - kernel + (stride - 1 if ceil_mode else 0)) // stride * stride
-    if last < 0:
-        raise CompatValueError(f"a kernel of {kernel} does not fit an input of length {length}")
-    return (last if last < length else last - stride) + kernel
+class _Adapters:
+    def bind(self) -> None:
+        self.lp_pool = pick({"torch.lp_pool": _call_lp_pool, "torch.padded_pool": _pad_and_pool})
+
+
+adapters = _Adapters()
+bind_now_and_on_override(adapters.bind)

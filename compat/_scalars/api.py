@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Literal, SupportsFloat, Union
 
     _Overflow = Union[Literal["raise", "saturate"], str]
+    _Underflow = Union[Literal["zero", "raise", "saturate"], str]
 
 
 def as_double(value: object) -> float:
@@ -29,20 +30,32 @@ def as_double(value: object) -> float:
 # Typed as real for a real value, which holds unless the dtype is complex.
 @overload
 def cast_scalar(  # type: ignore[overload-overlap]
-    value: SupportsFloat, dtype: object, *, overflow: _Overflow = "raise"
+    value: SupportsFloat, dtype: object, *, overflow: _Overflow = ..., underflow: _Underflow = ...
 ) -> float: ...
 @overload
-def cast_scalar(value: object, dtype: object, *, overflow: _Overflow = "raise") -> complex: ...
-def cast_scalar(value: object, dtype: object, *, overflow: _Overflow = "raise") -> complex:
+def cast_scalar(
+    value: object, dtype: object, *, overflow: _Overflow = ..., underflow: _Underflow = ...
+) -> complex: ...
+def cast_scalar(
+    value: object, dtype: object, *, overflow: _Overflow = "raise", underflow: _Underflow = "zero"
+) -> complex:
     """The Python number that `dtype` would hold: the nearest one, with ties to even.
 
-    A value past the type's range is an error, or is clamped if `overflow` is "saturate".
     Infinity and NaN stay as they are in a type that has them.
+
+    Args:
+        overflow: For a value past the type's range: "raise" an `OverflowError`, or "saturate" to
+            the end of the range.
+        underflow: For a non-zero value that rounds to zero: give "zero", "raise" a `ValueError`,
+            or "saturate" to the smallest value of that sign.
 
     >>> compat.cast_scalar(0.1, "float16"), compat.cast_scalar(2.5, "int8")
     (0.0999755859375, 2)
     >>> compat.cast_scalar(1e9, "float16", overflow="saturate")
     65504.0
+    >>> compat.cast_scalar(1e-8, "float16", underflow="saturate") == 2**-24
+    True
     """
     check_choice("overflow mode", overflow, ("raise", "saturate"))
-    return round_to(exact_number(value), dtype_of(dtype).packed, saturate=overflow == "saturate")
+    check_choice("underflow mode", underflow, ("zero", "raise", "saturate"))
+    return round_to(exact_number(value), dtype_of(dtype).packed, overflow, underflow)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import find_backend, numbers_in
+from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._core.dtypes import BY_NAME
-from .._core.loaded import is_instance
+from .._core.loaded import is_instance, is_tensor
 from .._core.rounding import as_real, round_to
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 
@@ -21,9 +21,11 @@ def exact_number(value: Any, what: str = "the value") -> Any:
         if count != 1:
             raise CompatValueError(f"{what} must be one number, but it has {count} elements")
         value = numbers_in(value)[0]
+    if is_instance(value, "decimal", "Decimal") and value.is_snan():
+        raise CompatValueError(f"{what} is a signalling NaN, which no operation may read")
     if (
-        isinstance(value, (int, complex))
-        or hasattr(value, "as_integer_ratio")
+        isinstance(value, (int, float, complex))
+        or hasattr(type(value), "as_integer_ratio")
         or is_instance(value, "fractions", "Fraction")
     ):
         return value
@@ -35,7 +37,7 @@ def to_double(value: object, what: str) -> float:
     # Python rounds an int correctly, and torch.compile can trace that.
     if isinstance(number, float) or (isinstance(number, int) and -(2**62) < number < 2**62):
         return float(number)
-    return round_to(as_real(number, what), BY_NAME["float64"], saturate=False).real
+    return round_to(as_real(number, what), BY_NAME["float64"]).real
 
 
 def read_norm_type(norm_type: object) -> float:
@@ -47,3 +49,24 @@ def read_norm_type(norm_type: object) -> float:
         raise CompatValueError(
             f"norm_type must be a number or 'inf', not {quote(norm_type)}"
         ) from None
+
+
+def read_flag(value: object, name: str) -> bool:
+    """As `bool`, which raises a framework's own error for an array, or reads freed memory."""
+    is_plain = value is True or value is False or isinstance(find_backend(value), type(None))
+    return bool(value if is_plain else exact_number(value, name))
+
+
+def whole_number(value: Any) -> int | None:
+    """None for what is not of an integer type."""
+    if isinstance(value, int):
+        return int(value)
+    if is_tensor(value):  # its own __index__ would read freed memory
+        number = exact_number(value) if backend_for(value).numel(value) == 1 else None
+        return number if isinstance(number, int) else None
+    from operator import index
+
+    try:
+        return index(value)
+    except TypeError:
+        return None

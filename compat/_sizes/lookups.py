@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._core.buffers import product
+from .._core.limits import check_depth, check_numbers, checked_length
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
+from .._scalars.reading import read_flag
 from .dtypes import element_size
 from .value import byte_size, dense_bytes, numel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_LISTS = (list, tuple, range, set)
 
 
 def params_bytes(param: object, indices: object = None, *, unique: bool = False) -> int:
@@ -28,28 +32,39 @@ def params_bytes(param: object, indices: object = None, *, unique: bool = False)
     if indices is None:
         return byte_size(param)
     rows, row_bytes = _rows(param)
-    distinct: set[int] = set()
-    count = _count_indices(indices, distinct if unique else None)
-    if unique:
-        count = len({index + rows if index < 0 else index for index in distinct})
+    holders: list[Any] = []
+    count = _count_indices(indices, holders, {}, 0)
+    if read_flag(unique, "unique"):
+        check_numbers(count)
+        numbers = (each if isinstance(each, _LISTS) else numbers_in(each) for each in holders)
+        count = len({i + rows if i < 0 else i for each in numbers for i in each if type(i) is int})
     return count * row_bytes
 
 
-def _count_indices(indices: object, collected: set[int] | None) -> int:
+def _count_indices(indices: Any, holders: list[Any], counts: dict[int, int], depth: int) -> int:
+    """Adds what holds the numbers to `holders`. A list that recurs is read once."""
     if type(indices) is int:
-        if collected is not None:
-            collected.add(indices)
-        return 1
-    if isinstance(indices, (list, tuple, range, set)):
-        return sum(_count_indices(item, collected) for item in indices)
+        indices = [indices]
+    if id(indices) not in counts:
+        holders.append(indices)
+        if isinstance(indices, _LISTS):
+            check_depth(depth + 1)
+            count = checked_length(indices)
+            inner = [] if isinstance(indices, range) else [i for i in indices if type(i) is not int]
+            count += sum(_count_indices(each, holders, counts, depth + 1) - 1 for each in inner)
+        else:
+            count = _count_in_value(indices)
+        counts[id(indices)] = count
+    return counts[id(indices)]
+
+
+def _count_in_value(indices: object) -> int:
     backend = find_backend(indices)
     if backend is None or backend.dtype_of(indices).kind not in ("int", "uint"):
         what = (
             backend.dtype_of(indices).name if backend else f"{type_name(indices)} {quote(indices)}"
         )
         raise CompatTypeError(f"indices must be integers, not {what}")
-    if collected is not None:
-        collected.update(numbers_in(indices))
     return backend.numel(indices)
 
 

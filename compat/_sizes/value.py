@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from .._backends.dispatch import backend_for
+from .._backends.dispatch import backend_for, numbers_in
 from .._core.buffers import product
+from .._core.limits import MAX_DIMENSIONS, MAX_LENGTH
 from .._core.loaded import is_instance, is_partitioned, is_tensor, plain_tensor_types, shortcut
 from .._errors import CompatTypeError, CompatValueError, quote
+from .._scalars.reading import whole_number
 from .dtypes import sized_dtype
 
 TYPE_CHECKING = False
@@ -101,8 +103,12 @@ def _described_bytes(x: Any) -> int:
 
 
 def _count(shape: Any) -> int:
+    dims = []
     try:
-        dims = [_dimension(dim) for dim in shape]
+        for dim in numbers_in(shape) if is_tensor(shape) else shape:
+            dims.append(_dimension(dim))
+            if len(dims) > MAX_DIMENSIONS:
+                raise CompatValueError(f"the shape has over {MAX_DIMENSIONS:,} dimensions")
     except TypeError:
         raise CompatTypeError(
             f"shape {quote(shape)} is not a sequence of integers: give every dimension a size"
@@ -113,12 +119,12 @@ def _count(shape: Any) -> int:
 def _dimension(dim: Any) -> Any:
     if is_instance(dim, "torch", "SymInt"):
         return dim  # comparing it would add a guard, and indexing would fix its value
-    if isinstance(dim, bool):
-        raise TypeError
     if not isinstance(dim, int):
-        from operator import index
-
-        dim = index(dim)
-    if dim < 0:
-        raise CompatValueError(f"the shape has the dimension {dim}: give every dimension a size")
+        dim = whole_number(dim)
+    if not isinstance(dim, int) or isinstance(dim, bool):
+        raise TypeError
+    if dim < 0 or dim >= MAX_LENGTH:
+        raise CompatValueError(
+            f"the shape has the dimension {quote(dim)}: give every dimension its real size"
+        )
     return dim

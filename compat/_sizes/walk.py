@@ -8,6 +8,7 @@ from .._backends.dispatch import find_backend
 from .._core.limits import MAX_ITEMS, bounded
 from .._core.loaded import is_partitioned, is_sharded_tensor, is_tensor, plain_tensor_types
 from .._errors import CompatTypeError, CompatValueError, check_choice, type_name
+from .._scalars.reading import read_flag
 from . import containers, registry
 from .containers import is_subclass
 
@@ -30,7 +31,7 @@ def parts_of(root: object) -> list[tuple[Backend, Any]]:
 def spans_and_buffers(root: object, unknown: str, gradients: bool) -> tuple[Spans, list[Buffer]]:
     """`buffers_of`, but most plain tensors come as bare spans, at half the cost."""
     spans: Spans = {}
-    parts = _walked(root, unknown, gradients, spans)
+    parts = _walked(root, unknown, read_flag(gradients, "gradients"), spans)
     return spans, [backend.locate(part) for backend, part in parts]
 
 

@@ -44,6 +44,10 @@ class Version(Frozen):
     _base: Pep440
 
     def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise CompatTypeError(
+                f"a version is a string such as '2.1', not {type_name(text)} {quote(text)}"
+            )
         whole, local = split_version(text)
         # A post-release, and so a dev build of one, counts as the release that it follows.
         exact = type(whole)(whole.public.partition(".post")[0])
@@ -156,11 +160,8 @@ def parse_version(text: object) -> Version:
                 f"{quote(text)} is not a version: use whole numbers, as in (2, 1)"
             )
         text = ".".join(map(str, text))
-    if not isinstance(text, (str, Version, packaging.version.Version)):
-        raise CompatTypeError(
-            f"a version is a string such as '2.1', not {type_name(text)} {quote(text)}"
-        )
-    return Version(str(text))
+    is_version = isinstance(text, (str, Version, packaging.version.Version))
+    return Version(str(text) if is_version else text)  # type: ignore[arg-type]
 
 
 def as_bound(bound: object) -> Version:

@@ -23,17 +23,19 @@ ROWS = re.findall(r"py\d+-torch([\d.]+)-ort([\d.]+)", (ROOT / "tox.ini").read_te
 EXPECTED = {
     "torch": {
         "1.0": """element_size_method typed_storage mkldnn_hidden norm_method mul_each
-            norm_each clamp_each""",
+            norm_each clamp_each padded_pool""",
         "1.9": """element_size_method typed_storage mkldnn_hidden vector_norm mul_each
-            norm_each clamp_each""",
+            norm_each clamp_each padded_pool""",
         "2.0": """element_size_method untyped_storage mkldnn_hidden vector_norm mul_each
-            norm_each foreach_clamp""",
+            norm_each foreach_clamp padded_pool""",
         "2.1": """itemsize untyped_storage mkldnn_hidden vector_norm foreach_mul
-            norm_each foreach_clamp""",
+            norm_each foreach_clamp padded_pool""",
         "2.3": """itemsize data_address mkldnn_hidden vector_norm foreach_mul
-            norm_each foreach_clamp""",
+            norm_each foreach_clamp padded_pool""",
         "2.4": """itemsize data_address mkldnn_nbytes vector_norm foreach_mul
-            foreach_norm foreach_clamp""",
+            foreach_norm foreach_clamp padded_pool""",
+        "2.12": """itemsize data_address mkldnn_nbytes vector_norm foreach_mul
+            foreach_norm foreach_clamp lp_pool""",
     },
     "onnxruntime": {
         "0.5": "size_from_shape numpy_types_only no_initializers",
@@ -49,7 +51,7 @@ torch.vector_norm:1.9 torch.foreach_mul:2.1 torch.bfloat16:1.2 torch.sparse_csr:
 torch.compile:2.0 torch.float8:2.1 torch.quantized:1.1 torch.per_channel:1.3
 torch.lazy_parameters:1.8 torch.lazy_buffers:1.9 torch.lazy_conjugate:1.10 torch.nested:1.12
 torch.foreach_norm:2.4 torch.foreach_clamp:2.0 torch.inference_mode:1.9 torch.zero_tensor:1.11
-torch.group_ranks:1.13 torch.backend_config:2.0 torch.is_compiling:2.3
+torch.group_ranks:1.13 torch.backend_config:2.0 torch.is_compiling:2.3 torch.lp_pool:2.12
 onnxruntime.tensor_size_in_bytes:1.23 onnxruntime.onnx_element_types:1.20
 onnxruntime.overridable_initializers:1.0 onnxruntime.ort_value:1.6 onnxruntime.sparse_tensor:1.9
 onnxruntime.optional:1.10
@@ -67,8 +69,9 @@ def selected(framework):
 
 
 def bound(framework):
-    variants = importlib.import_module(f"compat._backends.{framework}.variants")
-    return dict(vars(variants.adapters))
+    names = [f"_backends.{framework}.variants", *["_pooling.windows"] * (framework == "torch")]
+    modules = [importlib.import_module(f"compat.{name}") for name in names]
+    return {name: each for module in modules for name, each in vars(module.adapters).items()}
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)

@@ -1,5 +1,6 @@
 import functools
 import gc
+import tracemalloc
 import weakref
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 import compat
 import onnx_models as onnx
-from helpers import INF, NAN, build, refused, torch_values
+from helpers import INF, NAN, TESTS, build, refused, run_code, torch_values
 from onnx_models import BFLOAT16, BOOL, DOUBLE, FLOAT, FLOAT16, INT8, INT64, UINT8, UINT64
 from releases import has, needs, require
 
@@ -333,3 +334,108 @@ class TestBinding:
             through_binding(identity(onnx.STRING), {"x": np.array(["a"])})
         with refused(TypeError, "expected an IOBinding, not dict"):
             compat.bind_feeds({}, identity(FLOAT), {"x": 1})
+
+    def test_a_refusal_by_onnxruntime_leaves_the_binding_as_it_was(self):
+        session = adder()
+        binding = session.io_binding()
+        compat.bind_feeds(binding, session, {"x": [1], "b": [2]})
+        inner = ort.OrtValue.ortvalue_from_numpy(np.ones(1, "f"))._ortvalue  # runs, but won't bind
+        with refused(RuntimeError, "onnxruntime refused to bind"):
+            compat.bind_feeds(binding, session, {"x": [5], "b": inner})
+        assert run_bound(session, binding).tolist() == [3]
+
+    @pytest.mark.parametrize("element", [FLOAT, BFLOAT16])
+    def test_a_bound_tensor_cannot_be_resized_from_under_the_binding(self, element):
+        torch = require("torch")
+        if element == BFLOAT16:
+            needs("ONNX element types")
+        session = identity(FLOAT) if element == FLOAT else widening(BFLOAT16)
+        tensor = torch.ones(2, dtype=torch.float32 if element == FLOAT else torch.bfloat16)
+        binding = session.io_binding()
+        compat.bind_feeds(binding, session, {"x": tensor})
+        with pytest.raises(RuntimeError, match="not resizable"):
+            torch_values().freed(tensor)
+        assert run_bound(session, binding).tolist() == [1, 1]
+
+
+@both_ways
+def test_a_tensor_that_is_copied_can_still_be_resized(feed):
+    torch = require("torch")
+    double, square, row, empty = torch.ones(2).double(), torch.ones(2, 2), *map(torch.ones, (2, 0))
+    for value in (double, square.t(), [row, row], empty):
+        feed(identity(FLOAT), {"x": value})
+    assert [x.resize_(1000).numel() for x in (double, square, row, empty)] == [1000] * 4
+
+
+@pytest.mark.slow
+@both_ways
+def test_a_device_that_the_session_lacks_is_copied_from(feed):
+    needs("lazy devices")
+    code = f"""
+        import sys, torch, torch._lazy.ts_backend
+        sys.path.append({str(TESTS / "feeds")!r})
+        import test_feeds as feeds
+        torch._lazy.ts_backend.init()
+        tensor = torch.ones(2, device="lazy") * 3
+        print(feeds.{feed.__name__}(feeds.identity(feeds.FLOAT), dict(x=tensor)).tolist())
+    """
+    assert run_code(code) == "[3.0, 3.0]\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "index", "provider", "options", "expected"),
+    [
+        ("cuda", 0, "CUDA", {}, "cuda"),
+        ("cuda", 1, "CUDA", {"device_id": "1"}, "cuda"),
+        ("cuda", 1, "CUDA", {"device_id": "0"}, None),
+        ("cuda", 0, "CPU", {}, None),
+        ("rocm", 0, "ROCM", {}, "cuda"),
+        ("rocm", 0, "CUDA", {}, None),
+        ("rocm", 0, "MIGraphX", {}, None),
+        ("npu", 0, "CANN", {}, "cann"),
+        ("mps", 0, "CoreML", {}, None),
+    ],
+)
+def test_which_devices_are_bound_in_place(kind, index, provider, options, expected):
+    require("torch")
+    from compat._feeds.tensors import bound_device
+
+    assert bound_device(kind, index, {f"{provider}ExecutionProvider": options}) == expected
+
+
+@both_ways
+@pytest.mark.needs("ONNX element types")
+def test_uint16_for_bfloat16_is_ambiguous(feed):
+    bits = np.array([16256], np.uint16)
+    values = [bits, bits.astype(">u2"), bits[0], [bits], list(bits), [[1.0], bits], [1.0, bits[0]]]
+    for value in [*values, ort.OrtValue.ortvalue_from_numpy(bits)]:
+        with refused(TypeError, r"view\(ml_dtypes.bfloat16\).*astype\('float32'\)"):
+            feed(widening(BFLOAT16), {"x": value})
+    assert feed(widening(BFLOAT16), {"x": bits.astype("float32")}).tolist() == [16256]
+
+
+@pytest.mark.parametrize("shape", [(20000,), (9000, 3), (3, 9000), (50, 20, 20), (3, 0), (2, 1, 1)])
+def test_lists_that_span_several_blocks(shape):
+    array = np.arange(np.prod(shape)).reshape(shape)
+    mixed = [row if index % 2 else row.tolist() for index, row in enumerate(array)]
+    for value in (array.tolist(), list(array), tuple(array / 1), mixed):
+        fed = compat.coerce_feeds(identity(FLOAT), {"x": value})["x"]
+        assert (fed.dtype, fed.shape, fed.tolist()) == (np.float32, shape, array.tolist())
+    for last in (np.ones((1, *shape[1:])), np.ones((2, *shape[1:])).tolist()):
+        with refused(ValueError, "not rectangular"):
+            compat.coerce_feeds(identity(FLOAT), {"x": [*array.tolist(), last]})
+
+
+def test_a_large_int_among_floats_is_rounded_once():
+    numbers = [0.5, -INF, NAN, 1e30, 2**60 + 2**36 + 1, np.int64(2**60 + 2**36 + 1)]
+    assert through_run(identity(FLOAT), {"x": numbers}).tolist()[-2:] == [2**60 + 2**37] * 2
+
+
+def test_a_list_takes_little_memory_beyond_the_result():
+    images = [np.ones((3, 224, 224), np.float32) for _ in range(32)]
+    for value in ([1] + [0.5] * 100_000, images, [x.astype(float) for x in images]):
+        tracemalloc.start()
+        fed = compat.coerce_feeds(identity(FLOAT), {"x": value})["x"]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 2 * fed.nbytes

@@ -37,6 +37,12 @@ int main() {
   std::cout << "bits|" << tensor_compat::detail::element_bits(ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2)
             << "|" << tensor_compat::detail::element_bits(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2) << "\n";
 #endif
+  // No release with headers on conda-forge names the two float6 types, so they go by number.
+  std::cout << "float6";
+  for (int type : {27, 28}) {
+    std::cout << "|" << tensor_compat::detail::element_bits(ONNXTensorElementDataType(type));
+  }
+  std::cout << "\n";
 
   const auto float32 = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
   report("scalar", tensor({}, float32));

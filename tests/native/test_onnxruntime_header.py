@@ -42,6 +42,7 @@ def test_every_kind_of_value(install, standard, tmp_path):
     assert (answers.pop("scalar"), answers.pop("empty")) == (["4", "4"], ["4", "0"])
     if int(answers.pop("api")[0]) >= 24:
         assert answers.pop("bits") == ["2", "2"]
+    assert answers.pop("float6") == ["6", "6"]
     assert len(answers) >= 19
     for name, sizes in answers.items():
         bits = {"FLOAT": 32, "DOUBLE": 64, "BOOL": 8}.get(name) or int(re.search(r"\d+", name)[0])

@@ -1,3 +1,4 @@
+import importlib
 import itertools
 import math
 
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from helpers import INF, NAN, build, refused
+from helpers import INF, NAN, build, quietly, refused, torch_values
 from releases import require
 
 torch, np = require("torch"), require("numpy")
@@ -121,3 +122,115 @@ def test_bad_input():
         compat.lp_pool2d(torch.ones(4, 4), 2, 2)
     with refused(TypeError, r"numpy\.ndarray"):
         compat.lp_pool2d(np.ones((1, 4, 4)), 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "message"),
+    [
+        ("freed", ValueError, "storage is freed"),
+        ("COO", TypeError, "must be dense"),
+        ("CSR", TypeError, "must be dense"),
+        ("nested", TypeError, "must be dense"),
+        ("qint8", TypeError, "real numbers"),
+    ],
+)
+def test_input_with_no_plain_elements(name, error, message):
+    input = torch_values().make(name)
+    with refused(error, message):
+        compat.lp_pool1d(input, 2, 2)
+
+
+def test_complex_input():
+    input = build("complex64", lambda: torch.ones(1, 4, dtype=torch.complex64))
+    with refused(TypeError, "real numbers"):
+        compat.lp_pool1d(input, 2, 2)
+
+
+def test_integer_input():
+    input = torch.tensor([[3, 4, 0, 200]], dtype=torch.uint8)
+    pooled = [compat.lp_pool1d(input, p, 2) for p in (2, -INF)]
+    assert [(x.dtype, x.tolist()) for x in pooled] == [
+        (torch.float32, [[5, 200]]),
+        (torch.uint8, [[3, 0]]),
+    ]
+
+
+def test_a_kernel_may_be_any_integer_and_nothing_else():
+    input = torch.tensor([[3.0, 4.0]])
+    for kernel in (torch.tensor(2), np.int8(2), [np.array(2)]):
+        assert compat.lp_pool1d(input, 2, kernel).tolist() == [[5]]
+    for kernel in (torch.tensor(2.5), np.array(2.5), torch.tensor([2, 2]), "2", 2**31):
+        with refused(ValueError, "kernel_size must be a positive integer"):
+            compat.lp_pool1d(input, 2, kernel)
+
+
+@pytest.mark.parametrize(("p", "expected"), [(1, 3.5e9), (INF, 4), (-INF, 3)])
+def test_a_huge_kernel_takes_no_memory(p, expected):
+    """Padding each of these rows to the kernel would take 8 TB."""
+    input = torch.tensor([[3.0, 4.0]], dtype=torch.float64).repeat(1000, 1)
+    assert compat.lp_pool1d(input, p, 10**9, ceil_mode=True).tolist() == [[expected]] * 1000
+
+
+def test_a_tensor_order_keeps_its_gradient():
+    p = torch.tensor([2.0], dtype=torch.float64, requires_grad=True)
+    compat.lp_pool1d(torch.tensor([[3.0, 4.0]]), p, 2).sum().backward()
+    slope = 5 * ((9 * math.log(3) + 16 * math.log(4)) / 50 - math.log(25) / 4)
+    assert p.grad.item() == pytest.approx(slope, rel=1e-5)
+
+
+@pytest.mark.needs("channels-last padding")
+@pytest.mark.parametrize("p", [2, INF])
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_channels_last_is_kept(p, ceil_mode):
+    input = torch.rand(2, 3, 5, 5).contiguous(memory_format=torch.channels_last)
+    pooled = compat.lp_pool2d(input, p, 2, ceil_mode=ceil_mode)
+    assert pooled.is_contiguous(memory_format=torch.channels_last)
+
+
+def check_other_lengths(pool, p, ceil_mode=True):
+    for length in (4, 5, 8, 9):
+        x = np.arange(1.0, length + 1)
+        found = pool(torch.tensor(x).reshape(1, 1, -1)).reshape(-1).numpy()
+        np.testing.assert_allclose(found, by_definition(x, p, [2], [2], ceil_mode)[0], rtol=1e-12)
+
+
+class Pool(torch.nn.Module):
+    def __init__(self, p, ceil_mode=True):
+        super().__init__()
+        self.p, self.ceil_mode = p, ceil_mode
+
+    def forward(self, x):
+        return compat.lp_pool1d(x, self.p, 2, ceil_mode=self.ceil_mode)
+
+
+@pytest.mark.needs("jit.trace")
+@pytest.mark.parametrize("p", [2, INF])
+def test_a_trace_holds_for_other_lengths(p):
+    with quietly():
+        traced = torch.jit.trace(Pool(p), torch.ones(1, 1, 4, dtype=torch.float64))
+    check_other_lengths(traced, p)
+
+
+@pytest.mark.slow
+@pytest.mark.needs("traced pooling")
+@pytest.mark.parametrize("p", [2, 2.5, INF])
+def test_compiled_with_a_dynamic_length(p):
+    def pool(x, p, kernel):
+        return compat.lp_pool1d(x, p, kernel, ceil_mode=True)
+
+    with quietly():
+        importlib.import_module("torch._dynamo").reset()
+        compiled = torch.compile(pool, backend="aot_eager", dynamic=True, fullgraph=True)
+        check_other_lengths(lambda x: compiled(x, p, 2), p)
+
+
+@pytest.mark.slow
+@pytest.mark.needs("pooling that exports a dynamic length")
+@pytest.mark.parametrize("p", [2, INF])
+def test_exported_with_a_dynamic_length(p):
+    with quietly():
+        length = torch.export.Dim("length", min=4, max=100)
+        example = torch.ones(1, 1, 6, dtype=torch.float64)
+        # torch's own ceil mode adds a guard on the length that export cannot prove.
+        exported = torch.export.export(Pool(p, False), (example,), dynamic_shapes=[{2: length}])
+        check_other_lengths(exported.module(), p, False)

@@ -183,3 +183,37 @@ def test_as_double_of_tensors():
         as_double(values.freed(torch.ones(1)))
     with refused(ValueError, "plain dense tensor"):
         as_double(values.coo([[0]], torch.ones(1), (1,)))
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_underflow(name):
+    smallest = decode(name, 1)
+    for sign in [1] if name.endswith("fnu") else [1, -1]:
+        for lost in (sign * smallest / 2, sign * 5e-324):
+            assert cast_scalar(lost, name) == cast_scalar(lost, name, underflow="zero") == 0
+            assert cast_scalar(lost, name, underflow="saturate") == sign * smallest
+            with refused(ValueError, f"underflows: {name} would hold it as zero"):
+                cast_scalar(lost, name, underflow="raise")
+        assert cast_scalar(sign * smallest * 0.51, name, underflow="raise") == sign * smallest
+    assert [cast_scalar(0.0, name, underflow=mode) for mode in ("raise", "saturate")] == [0, 0]
+
+
+def test_underflow_in_other_types():
+    assert cast_scalar(1e-8 - 1e-8j, "complex32", underflow="saturate") == 2**-24 * (1 - 1j)
+    assert cast_scalar(1e-60, "float8_e8m0fnu", underflow="saturate") == 2**-127
+    assert cast_scalar(-0.2, "int8", underflow="saturate") == -1
+    with refused(OverflowError, "outside uint8's range"):
+        cast_scalar(-0.2, "uint8", underflow="saturate")
+    with refused(ValueError, "use one of zero, raise, saturate"):
+        cast_scalar(1, "int8", underflow="flush")
+
+
+@given(st.fractions() | st.integers() | st.decimals(allow_nan=False, allow_infinity=False))
+def test_as_double_rounds_as_python_does(number):
+    if math.isfinite(float(number)):
+        assert repr(as_double(number)) == repr(float(number))
+
+
+def test_a_long_decimal_is_not_rounded_twice():
+    assert cast_scalar(Decimal("2.5" + "0" * 5000 + "1"), "int8") == 3
+    assert cast_scalar(Decimal("3.4" + "9" * 5000), "int8") == 3

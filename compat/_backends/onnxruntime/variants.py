@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import onnxruntime
 from numpy import ndarray
@@ -22,12 +22,13 @@ def _compute_size(value: onnxruntime.OrtValue) -> int:
     return from_name(value.data_type()).bytes_for(product(value.shape()))
 
 
-def _wrap_bit_patterns(bits: ndarray, dtype: DType, name: str) -> onnxruntime.OrtValue:
+def _bit_pattern_wrapper(dtype: DType, name: str) -> Callable[[ndarray], onnxruntime.OrtValue]:
     """From 1.20, which can read an array of bit patterns as a type that numpy lacks."""
-    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, dtype.onnx_number)
+    wrap = onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type
+    return lambda bits: wrap(bits, dtype.onnx_number)
 
 
-def _refuse_bit_patterns(bits: ndarray, dtype: DType, name: str) -> onnxruntime.OrtValue:
+def _refuse_bit_patterns(dtype: DType, name: str) -> Callable[[ndarray], onnxruntime.OrtValue]:
     """Up to 1.19."""
     raise too_old("onnxruntime.onnx_element_types", f"feeding the {dtype.name} input {name!r}")
 
@@ -54,7 +55,7 @@ class _Adapters:
         )
         self.raw_feed = pick(
             {
-                "onnxruntime.onnx_element_types": _wrap_bit_patterns,
+                "onnxruntime.onnx_element_types": _bit_pattern_wrapper,
                 "onnxruntime.numpy_types_only": _refuse_bit_patterns,
             }
         )

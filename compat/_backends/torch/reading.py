@@ -104,7 +104,7 @@ def readable(x: Tensor) -> Tensor:
         raise CompatValueError("the tensor has no data: it is meta or fake")
     if is_zero_tensor(x):
         return torch.zeros(x.shape, dtype=x.dtype, device=x.device)
-    if checked_extent(x) is None and x.numel():
+    if checked_extent(x) is None and x.numel() and x.device.type in _DEVICES_WITH_STORAGE:
         raise CompatValueError("the tensor has no data to show, as under vmap")
     return x.detach()
 

@@ -12,13 +12,15 @@
 namespace tensor_compat {
 namespace detail {
 
-// By number, since older headers lack the newer names. From 24 on, these are not ONNX's numbers.
+// By number, since older headers lack the newer names. 24 to 26 are not ONNX's numbers.
 inline int64_t element_bits(ONNXTensorElementDataType type) {
   switch (static_cast<int>(type)) {
     case 24: case 25:  // uint2, int2
       return 2;
     case 21: case 22: case 23:  // uint4, int4, float4e2m1
       return 4;
+    case 27: case 28:  // float6e2m3, float6e3m2
+      return 6;
     case 2: case 3: case 9:  // uint8, int8, bool
     case 17: case 18: case 19: case 20: case 26:  // the float8s
       return 8;

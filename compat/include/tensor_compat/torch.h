@@ -1,9 +1,14 @@
 // element_size and byte_size for at::Tensor, on every torch release and nightly.
 //
-// Nothing here reads a version macro. What only some releases have is detected by overloading:
+// What only some releases have is detected by overloading, and not by a version macro:
 // the `int` overload exists only where its expression compiles, and wins over the `long` one.
 #ifndef TENSOR_COMPAT_TORCH_H
 #define TENSOR_COMPAT_TORCH_H
+
+// Under the stable ABI, ATen's headers are an error.
+#if defined(TORCH_TARGET_VERSION) || defined(TORCH_STABLE_ONLY)
+#include "torch_stable.h"
+#else
 
 #include <ATen/ATen.h>
 
@@ -91,4 +96,5 @@ inline int64_t byte_size(const at::Tensor& t) {
 
 }  // namespace tensor_compat
 
+#endif  // the stable ABI
 #endif  // TENSOR_COMPAT_TORCH_H

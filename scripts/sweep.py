@@ -1,0 +1,79 @@
+"""Run the quick tests on each row of sweep.tsv, and write the results back there.
+
+    python scripts/sweep.py [TEXT...] [-- PYTEST_ARGUMENTS]
+
+With TEXT, such as torch2.6, only the rows whose tox name holds it run. Each environment and its
+downloads are deleted before the next is made.
+"""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TABLE = Path(__file__).with_name("sweep.tsv")
+
+
+def read_rows():
+    with TABLE.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def write_rows(rows):
+    lines = ["\t".join(cells) + "\n" for cells in [rows[0], *(row.values() for row in rows)]]
+    TABLE.write_text("".join(lines), encoding="utf-8")
+
+
+def name_of(row):
+    factors = [("py", row["python"].replace(".", "")), ("torch", row["torch"])]
+    factors.append(("ort", row["onnxruntime"]))
+    return "-".join(factor + version for factor, version in factors if version)
+
+
+def is_before(version, release):
+    return bool(version) and tuple(map(int, version.split("."))) < release
+
+
+def requirements(row):
+    wanted = [f"{name}=={row[name]}" for name in ("torch", "onnxruntime") if row[name]]
+    if is_before(row["torch"], (2, 3)) or is_before(row["onnxruntime"], (1, 19)):
+        wanted.append("numpy<2")  # those wheels were built against numpy 1
+    if is_before(row["torch"], (2, 3)):
+        wanted.append("setuptools<70")  # some import it, or its distutils, without requiring it
+    return wanted
+
+
+def run(row, pytest_arguments):
+    name = name_of(row)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "tox", "-c", TABLE.parent.parent, "--workdir", folder]
+        command += ["-x", f"tox.env_list={name}", "-e", name]
+        command += ["-x", "testenv.deps+=" + "\n".join(requirements(row))]
+        command += ["--", "-q", "-m", "not slow and not native", *pytest_arguments]
+        environment = {**os.environ, "UV_CACHE_DIR": os.path.join(folder, "cache")}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        print(done.stdout, done.stderr)
+        return "failed"
+    return re.findall(r"\d+ passed(?:, \d+ skipped)?", done.stdout)[-1]
+
+
+def main(arguments):
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    texts, pytest_arguments = arguments[:end] or [""], arguments[end + 1 :]
+    chosen = [row for row in read_rows() if any(text in name_of(row) for text in texts)]
+    if not chosen:
+        sys.exit(f"no row of {TABLE.name} has {' or '.join(texts)} in its name")
+    for row in chosen:
+        row["result"] = run(row, pytest_arguments)
+        print(f"{name_of(row)}: {row['result']}", flush=True)
+        if not pytest_arguments:  # which may leave tests out
+            write_rows([row if name_of(old) == name_of(row) else old for old in read_rows()])
+    return any(row["result"] == "failed" for row in chosen)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
