@@ -82,10 +82,9 @@ def _comparison(versions: Versions, test: Test) -> Iterator[Hit]:
     is_text = held.form in ("text", "parts", "major", "minor") and not held.is_number
     if bound and is_text and has_text and is_ordering and held.package:
         yield Hit(node, "CP101", _text_order(held, sign, bound))
-    elif held.form == "text" and is_ordering and (versions.held(other) or held) is not held:
-        if (versions.held(other) or held).form == "text":
-            yield Hit(node, "CP101", _text_order(held, sign, ""))
-    elif bound and (held.form in ("parsed", "torch") or versions.parses(other)):
+    elif is_ordering and held.form == getattr(versions.held(other), "form", "") == "text":
+        yield Hit(node, "CP101", _text_order(held, sign, ""))
+    elif bound and held.package and (held.form in ("parsed", "torch") or versions.parses(other)):
         yield _parsed(node, held, sign, bound)
     elif bound and held.package and is_ordering and held.form in ("parts", "named", "major"):
         yield _hand_written(node, held.package, sign, bound if held.form != "major" else "X.Y")
@@ -103,13 +102,17 @@ def _text_order(held: Held, sign: str, bound: str) -> str:
 
 
 def _parsed(node: ast.expr, held: Held, sign: str, bound: str) -> Hit:
-    # With a bound such as 2.1.99 or 2.1.0.dev0, the author has thought of this.
-    is_release = re.fullmatch(r"[0-9]+(\.[0-9]+(\.[0-8])?)?", bound)
+    # With a bound such as 2.1.99 or 2.1.0.dev0, the author has thought of this. No 0.x had labels.
+    is_release = re.fullmatch(r"[1-9][0-9]*(\.[0-9]+(\.[0-8])?)?", bound)
     if sign in (">=", "<") or not is_release or held.suffix != "+" or held.package not in LABELLED:
         return _hand_written(node, held.package, sign, bound)
-    release = ".".join(map(str, [*_numbers(bound), 0, 0][:3]))
+    major, minor, patch = [*_numbers(bound), 0, 0][:3]
+    release, call = f"{major}.{minor}.{patch}", _gate(held.package, sign, bound)
+    if bound.count(".") == 1 and sign in ("<=", ">"):
+        series = _gate(held.package, "<" if sign == "<=" else ">=", f"{major}.{minor + 1}")
+        call += f", or {series} to treat all of {bound}.x alike"
     message = f"`{sign} {bound}` answers differently for {release} and {release}+cu121"
-    return Hit(node, "CP105", f"{message}: use {_gate(held.package, sign, bound)}")
+    return Hit(node, "CP105", f"{message}: use {call}")
 
 
 def _hand_written(node: ast.expr, package: str, sign: str, bound: str) -> Hit:

@@ -11,7 +11,7 @@ from .source import FUNCTIONS, Hit, Source, last_name, literal
 
 _SIZE_NAME = re.compile(r"size|byte|bit|width")
 _ELEMENT_SIZE_NAME = re.compile(r"(type|elem|element|item)s?_?(to_)?(size|byte)|bytes_per_(el|it)")
-_WIDTHS = [2.0**power for power in range(-3, 8)]
+_WIDTHS = {2.0**power for power in range(-3, 8)}
 _FACTORIES = ("tensor", "empty", "zeros", "ones")
 _HALVES = (BY_NAME["float16"], BY_NAME["bfloat16"])
 
@@ -19,21 +19,20 @@ _HALVES = (BY_NAME["float16"], BY_NAME["bfloat16"])
 class Entry(NamedTuple):
     """The number that a table or a chain gives for a dtype."""
 
-    node: ast.expr
     dtype: DType
-    number: float
-    cause: str = ""
+    result: ast.expr
+    bare_case: ast.expr | None = None  # as in `dtype == torch.int32 or torch.float32`
 
 
 def check(source: Source) -> Iterator[Hit]:
     for table in source.all(ast.Dict):
-        pairs = [(key, _number(value)) for key, value in zip(table.keys, table.values) if key]
-        entries = [Entry(k, d, n) for k, n in pairs if n for d in _dtypes(source, k)]
+        pairs = [(key, value) for key, value in zip(table.keys, table.values) if _number(value)]
+        entries = [Entry(dtype, value) for key, value in pairs for dtype in _dtypes(source, key)]
         yield from _judge(source, table, entries)
     seen: set[ast.AST] = set()
     branches: list[ast.If | ast.IfExp] = [*source.all(ast.If), *source.all(ast.IfExp)]
     for branch in branches:  # a chain's first branch comes first
-        yield from _judge(source, _result(branch), list(_chain(source, branch, seen)))
+        yield from _judge(source, branch, _chain(source, branch, seen))
     for operation in source.all(ast.BinOp):
         yield from _arithmetic(operation)
     for call in source.all(ast.Call):
@@ -49,7 +48,9 @@ def _number(node: ast.AST | None) -> float:
     return value if type(value) in (int, float) and 0 < value < 1e9 else 0
 
 
-def _dtypes(source: Source, node: ast.expr) -> list[DType]:
+def _dtypes(source: Source, node: ast.expr | None) -> list[DType]:
+    if node is None:
+        return []
     if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
         return [dtype for item in node.elts for dtype in _dtypes(source, item)]
     name = literal(node) if isinstance(literal(node), str) else source.dotted(node)
@@ -59,69 +60,77 @@ def _dtypes(source: Source, node: ast.expr) -> list[DType]:
     return [] if is_narrow else [dtype]
 
 
-def _result(branch: ast.If | ast.IfExp) -> ast.expr:
-    return _value(branch.body) or branch.test
-
-
 def _value(body: ast.expr | list[ast.stmt]) -> ast.expr | None:
     """What a branch returns or assigns, if it does nothing else."""
     if not isinstance(body, list):
         return body
-    is_plain = len(body) == 1 and isinstance(body[0], (ast.Return, ast.Assign))
-    return vars(body[0])["value"] if is_plain else None  # type: ignore[no-any-return]
+    return (
+        body[0].value if len(body) == 1 and isinstance(body[0], (ast.Return, ast.Assign)) else None
+    )
 
 
-def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> Iterator[Entry]:
-    named: list[DType] = []
-    default = None
+def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> list[Entry]:
+    entries: list[Entry] = []
+    default, is_understood = None, True
     while isinstance(branch, (ast.If, ast.IfExp)) and branch not in seen:
         seen.add(branch)
-        number, test = _number(_value(branch.body)), branch.test
-        if not number:
-            return
-        is_any = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
-        for case in vars(test)["values"] if is_any else [test]:
-            if isinstance(case, ast.Compare) and isinstance(case.ops[0], (ast.Eq, ast.Is, ast.In)):
-                for side in (case.left, source.follow(case.comparators[0])):
-                    named += _dtypes(source, side)
-                    yield from (Entry(case, dtype, number) for dtype in _dtypes(source, side))
-            elif is_any and _dtypes(source, case):
-                others = map(BY_NAME.__getitem__, ("float64", "bfloat16", "float32", "int8"))
-                wrong = [d for d in others if d not in named and number * 8 != d.bits() != number]
-                cause = f"`or {_dtypes(source, case)[0].name}` is always true, so "
-                yield from (Entry(case, dtype, number, cause) for dtype in wrong[:1])
-                return
-            else:
-                named += _HALVES  # it may be what takes care of them
+        result = _value(branch.body)
+        is_reached = not (entries and entries[-1].bare_case)
+        found = (
+            _cases(source, branch.test, result) if is_reached and result and _number(result) else []
+        )
+        entries += found
+        is_understood &= bool(found)
         rest = branch.orelse
         if isinstance(branch, ast.If) and not rest and isinstance(branch.body[0], ast.Return):
             rest = source.following(branch)[:1]
         default = _value(rest)
         branch = rest[0] if isinstance(rest, list) and rest else default
+    named = [entry.dtype for entry in entries]
+    if entries and entries[-1].bare_case:
+        others = [BY_NAME[name] for name in ("float64", "bfloat16", "float32", "int8")]
+        width = entries[-1].dtype.bits()
+        taken = [dtype for dtype in others if dtype not in named and dtype.bits() != width]
+        return entries[:-1] + [entries[-1]._replace(dtype=dtype) for dtype in taken[:1]]
     # A default may be right for all that can reach it, but where one half goes the other does too.
     missing = [half for half in _HALVES if half not in named]
-    if default and _number(default) and len(missing) == 1:
-        yield Entry(default, missing[0], _number(default))
+    if is_understood and default and _number(default) and len(missing) == 1:
+        entries.append(Entry(missing[0], default))
+    return entries
 
 
-def _judge(source: Source, node: ast.expr, entries: list[Entry]) -> Iterator[Hit]:
-    if not entries or any(entry.number not in _WIDTHS for entry in entries):
+def _cases(source: Source, test: ast.expr, result: ast.expr) -> list[Entry]:
+    entries: list[Entry] = []
+    for case in (
+        test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else [test]
+    ):
+        if isinstance(case, ast.Compare) and isinstance(case.ops[0], (ast.Eq, ast.Is, ast.In)):
+            sides = (case.left, source.follow(case.comparators[0]))
+            entries += [Entry(dtype, result) for side in sides for dtype in _dtypes(source, side)]
+        elif entries and _dtypes(source, case):
+            return [*entries, Entry(_dtypes(source, case)[0], result, case)]
+    return entries
+
+
+def _judge(source: Source, node: ast.expr | ast.stmt, entries: list[Entry]) -> Iterator[Hit]:
+    numbers = [_number(entry.result) for entry in entries]
+    if not entries or not set(numbers) <= _WIDTHS:
         return
-    name = _purpose(source, node).lower()
-    right = {unit: [e for e in entries if e.number * unit == e.dtype.bits()] for unit in (8, 1)}
+    name = _purpose(source, entries[0].result).lower()
+    right = {u: [e for e in entries if _number(e.result) * u == e.dtype.bits()] for u in (8, 1)}
     unit = max(right, key=lambda unit: len(right[unit]))
-    share = len(right[unit]) / len(entries)
+    share, widths = len(right[unit]) / len(entries), {entry.dtype.bits() for entry in right[unit]}
     # Codes and flags are all different, while dtypes share their widths.
-    looks_like_widths = share >= 0.75 and len({e.number for e in right[unit]}) > 1
-    looks_like_widths &= len({entry.number for entry in entries}) < len(entries)
+    looks_like_widths = share >= 0.75 and len(widths) > 1 and len(set(numbers)) < len(numbers)
     is_named = _ELEMENT_SIZE_NAME.search(name) or (_SIZE_NAME.search(name) and share > 0.5)
     if not (is_named or looks_like_widths):
         return
     call, units = ("element_size", "bytes") if unit == 8 else ("element_bits", "bits")
     wrong = [entry for entry in entries if entry not in right[unit]]
-    for where, dtype, number, cause in wrong:
-        message = f"{cause}{dtype.name} gets {number:g} {units}, not {dtype.bits() // unit}"
-        yield Hit(where, "CP106", f"{message}: use compat.{call}(dtype)")
+    for dtype, result, bare_case in wrong:
+        cause = "a dtype on its own is always true, so " if bare_case else ""
+        message = f"{dtype.name} gets {_number(result):g} {units}, not {dtype.bits() // unit}"
+        yield Hit(bare_case or result, "CP106", f"{cause}{message}: use compat.{call}(dtype)")
     if not wrong and len(entries) > 1:
         yield Hit(node, "CP204", f"compat.{call}(dtype) has these widths, and the missing ones")
 

@@ -94,7 +94,7 @@ class Source:
         if isinstance(parent, (ast.Tuple, ast.List)):
             value = self.assigned(parent)
             if isinstance(value, ast.Tuple) and len(value.elts) == len(parent.elts):
-                return dict(zip(parent.elts, value.elts)).get(target)  # type: ignore[arg-type]
+                return next(v for t, v in zip(parent.elts, value.elts) if t is target)
         return None
 
     def follow(self, node: ast.expr) -> ast.expr:
@@ -114,7 +114,8 @@ class Source:
             return owner and f"{owner}.{node.attr}"
         alias = self.binder(node) if isinstance(node, ast.Name) else None
         if not isinstance(alias, ast.alias):
-            return ""
+            # A star import may be what brought torch in.
+            return "torch" if isinstance(node, ast.Name) and node.id == "torch" else ""
         statement = self.parents[alias]
         if isinstance(statement, ast.ImportFrom):
             return "." * statement.level + ".".join(filter(None, (statement.module, alias.name)))
@@ -126,7 +127,7 @@ class Source:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """ "c" for `c`, `a.b.c` and `a.b.c()`."""
+    """The c of `c`, `a.b.c` and `a.b.c()`."""
     if isinstance(node, ast.Call):
         node = node.func
     return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")

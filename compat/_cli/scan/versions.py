@@ -39,7 +39,7 @@ def words(name: str) -> list[str]:
 
 
 def package_named(name: str) -> str:
-    """ "torch" for `is_torch_version`, and "" for `is_torch_xla_version`."""
+    """The torch of `is_torch_version`, but not of `is_torch_xla_version`."""
     said = [word for word in words(name) if word not in ("min", "max")]
     for word, after in zip(said, said[1:]):
         if word in _PACKAGE_WORDS and after in ("version", "major", "minor"):
@@ -65,8 +65,7 @@ class Versions:
         if not (isinstance(node, ast.Call) and len(node.args) == 1):
             return None
         module, _, name = self.source.dotted(node.func).rpartition(".")
-        is_ours = module == "compat"
-        return node.args[0] if name in _PARSERS and not is_ours else None
+        return node.args[0] if name in _PARSERS and module != "compat" else None
 
     def _work_out(self, node: ast.expr) -> Held | None:
         if isinstance(node, (ast.Name, ast.Attribute)):
@@ -107,7 +106,8 @@ class Versions:
             return self._passed(binder)
         value, targets = self.source.assigned(binder), self.source.parents.get(binder or node)
         if value is None and binder and isinstance(targets, (ast.Tuple, ast.List)):
-            return _part(self.held(self.source.assigned(targets)), [*targets.elts].index(binder))  # type: ignore[arg-type]
+            index = next(i for i, target in enumerate(targets.elts) if target is binder)
+            return _part(self.held(self.source.assigned(targets)), index)
         # What was computed here in a way that we can't follow is not judged by its name.
         return self.held(value) or (_by_name(node.id, "") if value else None)
 
