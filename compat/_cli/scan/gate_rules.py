@@ -40,11 +40,11 @@ def check(source: Source) -> Iterator[Hit]:
             yield from _major_and_minor(source, parts, both)
         for branch in source.all(ast.If):
             yield from _last_major(source, parts, branch)
-    for call in source.all(ast.Call):
-        if last_name(call) in ("float", "int", "map") and call.args:
-            yield from _conversion(versions, call)
-        elif "version" in last_name(call).lower():
-            yield from _helper(source, call)
+    for name, calls in source.calls.items():
+        if name in ("float", "int", "map"):
+            yield from (hit for call in calls if call.args for hit in _conversion(versions, call))
+        elif "version" in name.lower() or name == "parse":
+            yield from (hit for call in calls for hit in _helper(source, call))
 
 
 def _tests(versions: Versions, node: ast.Compare) -> Iterator[Test]:
@@ -200,6 +200,8 @@ def _helper(source: Source, call: ast.Call) -> Iterator[Hit]:
         return
     package, sign, bounds = package_named(last_name(call)), "", []
     for keyword, node in [("", n) for n in call.args] + [(k.arg, k.value) for k in call.keywords]:
+        if isinstance(node, ast.Call) and last_name(node) == "str" and node.args:
+            node = node.args[0]
         value = literal(node)
         if value in LABELLED:
             package = value

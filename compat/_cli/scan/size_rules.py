@@ -35,12 +35,14 @@ def check(source: Source) -> Iterator[Hit]:
         yield from _judge(source, branch, _chain(source, branch, seen))
     for operation in source.all(ast.BinOp):
         yield from _arithmetic(operation)
-    for call in source.all(ast.Call):
-        made = getattr(call.func, "value", None) if last_name(call) == "element_size" else None
+    for call in source.calls["element_size"]:
+        made = getattr(call.func, "value", None)
         if isinstance(made, ast.Call) and last_name(made) in _FACTORIES:
             yield Hit(call, "CP202", "compat.element_size(dtype) makes no tensor")
-        elif last_name(call) == "all_reduce":
-            yield from _reduced_power(source, call)
+    reductions = [c for c in source.calls["all_reduce"] if any(map(_mentions_norm, c.args[:1]))]
+    for scope in {source.scope(call) for call in reductions}:
+        last = max(call.lineno for call in reductions if source.scope(call) is scope)
+        yield from (hit for hit in _powers_of_norms(scope) if hit.node.lineno <= last)
 
 
 def _number(node: ast.AST | None) -> float:
@@ -83,7 +85,7 @@ def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> list[E
         is_understood &= bool(found)
         rest = branch.orelse
         if isinstance(branch, ast.If) and not rest and isinstance(branch.body[0], ast.Return):
-            rest = source.following(branch)[:1]
+            rest = source.following(branch)
         default = _value(rest)
         branch = rest[0] if isinstance(rest, list) and rest else default
     named = [entry.dtype for entry in entries]
@@ -162,14 +164,13 @@ def _owner(call: ast.expr) -> str:
     return ast.dump(vars(call)["func"].value) if is_method else ""
 
 
-def _reduced_power(source: Source, reduction: ast.Call) -> Iterator[Hit]:
-    def mentions_norm(node: ast.AST) -> bool:
-        names = (last_name(each).lower() for each in ast.walk(node))
-        return any(re.search(r"(^|_)norms?($|_(?!type))", name) for name in names)
+def _mentions_norm(node: ast.AST) -> bool:
+    names = (last_name(each).lower() for each in ast.walk(node))
+    return any(re.search(r"(^|_)norms?($|_(?!type))", name) for name in names)
 
-    if not any(map(mentions_norm, reduction.args[:1])):
-        return
-    for node in ast.walk(source.scope(reduction)):
+
+def _powers_of_norms(scope: ast.AST) -> Iterator[Hit]:
+    for node in ast.walk(scope):
         if isinstance(node, (ast.BinOp, ast.AugAssign)) and isinstance(node.op, ast.Pow):
             base, power = (
                 (node.left, node.right)
@@ -181,6 +182,6 @@ def _reduced_power(source: Source, reduction: ast.Call) -> Iterator[Hit]:
         else:
             continue
         is_root = isinstance(power, ast.BinOp) or 0 < _number(power) < 1
-        if node.lineno <= reduction.lineno and mentions_norm(base) and not is_root:
+        if _mentions_norm(base) and not is_root:
             cause = "the power overflows first: a float16 norm of 500 squares to inf"
             yield Hit(node, "CP206", f"{cause}. compat.get_total_norm(..., group=) stays finite")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left
 from collections import defaultdict
 from typing import Any, Iterator, NamedTuple, TypeVar
 
@@ -32,9 +33,14 @@ class Source:
                     if isinstance(child, ast.AST) and child._fields:
                         self.parents[child] = node
                         pending.append(child)
-        self._binders: dict[str, list[ast.AST]] = defaultdict(list)
+        self._binders: dict[tuple[ast.AST, str], list[ast.AST]] = defaultdict(list)
         for name, binder in self._bindings():
-            self._binders[name].append(binder)
+            self._binders[self.scope(binder), name].append(binder)
+        self._in_order: dict[tuple[ast.AST, str], tuple[list[tuple[int, int]], list[ast.AST]]] = {}
+        self._following: dict[ast.AST, ast.stmt] = {}
+        self.calls: dict[str, list[ast.Call]] = defaultdict(list)
+        for call in self.all(ast.Call):
+            self.calls[last_name(call)].append(call)
 
     def _bindings(self) -> Iterator[tuple[str, ast.AST]]:
         yield from ((n.id, n) for n in self.all(ast.Name) if isinstance(n.ctx, ast.Store))
@@ -51,31 +57,40 @@ class Source:
             yield node
 
     def scope(self, node: ast.AST) -> ast.AST:
-        return next(above for above in self.ancestors(node) if isinstance(above, _SCOPES))
+        node = self.parents[node]
+        while not isinstance(node, _SCOPES):
+            node = self.parents[node]
+        return node
 
     def statement(self, node: ast.AST) -> ast.stmt:
-        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
 
     def following(self, statement: ast.stmt) -> list[ast.stmt]:
-        """The rest of the statement's block."""
-        for _, block in ast.iter_fields(self.parents[statement]):
-            if isinstance(block, list) and statement in block:
-                return block[block.index(statement) + 1 :]
-        return []
+        """The next statement in the same body, if there is one."""
+        if statement not in self._following:
+            body = getattr(self.parents[statement], "body", [])
+            self._following.update(zip(body, body[1:]))
+        return [self._following[statement]] if statement in self._following else []
 
     def binder(self, name: ast.Name) -> ast.AST | None:
         """The target, parameter, import or function that last gave this name a value."""
-        binders = [b for b in self._binders[name.id] if not self._binds_none(b)]
-        own = self.scope(name)
-        for scope in self.ancestors(name):
-            if scope is own or (isinstance(scope, _SCOPES) and not isinstance(scope, ast.ClassDef)):
-                found = [binder for binder in binders if self.scope(binder) is scope]
-                if found and scope is own:
-                    found = [b for b in found if self._place(b) < self._place(name)]
-                elif not found:
-                    continue
-                return max(found, key=self._place, default=None)
-        return None
+        scope = own = self.scope(name)
+        while (scope, name.id) not in self._binders or (
+            scope is not own and isinstance(scope, ast.ClassDef)
+        ):
+            if isinstance(scope, ast.Module):
+                return None
+            scope = self.scope(scope)
+        key = scope, name.id
+        if key not in self._in_order:
+            binders = [binder for binder in self._binders[key] if not self._binds_none(binder)]
+            binders.sort(key=self._place)
+            self._in_order[key] = [self._place(binder) for binder in binders], binders
+        places, binders = self._in_order[key]
+        earlier = bisect_left(places, self._place(name)) if scope is own else len(places)
+        return binders[earlier - 1] if earlier else None
 
     def _place(self, node: ast.AST) -> tuple[int, int]:
         statement = self.statement(node)

@@ -78,6 +78,9 @@ class Versions:
             parts = self.held(node.generators[0].iter)
             if parts and parts.form == "parts" and last_name(node.elt) == "int":
                 return parts._replace(is_number=True)
+        if isinstance(node, ast.Tuple) and node.elts:
+            major = self.held(node.elts[0])
+            return major._replace(form="parts") if major and major.form == "major" else None
         if isinstance(node, ast.JoinedStr) and len(node.values) == 3:  # f"{major}.{minor}"
             major = self.held(getattr(node.values[0], "value", None))
             if major and major.form == "major" and literal(node.values[1]) == ".":
@@ -116,8 +119,8 @@ class Versions:
         function = self.source.scope(parameter)
         if not isinstance(function, ast.FunctionDef):
             return None
-        for call in self.source.all(ast.Call):
-            if isinstance(call.func, ast.Name) and call.func.id == function.name:
+        for call in self.source.calls.get(function.name, []):
+            if isinstance(call.func, ast.Name):
                 given = dict(zip((each.arg for each in function.args.args), call.args))
                 given.update((k.arg, k.value) for k in call.keywords if k.arg)
                 found = self.held(given.get(parameter.arg))
