@@ -97,7 +97,7 @@ def _text_order(held: Held, sign: str, bound: str) -> str:
     samples = [f"{major}.{n}" for n in (10, 9) if rest] + [f"{n}.0" for n in (9, 10, 100)]
     wrong = (s for s in samples if (s >= shown) != (_numbers(s) >= _numbers(shown)))
     call = _gate(held.package, sign, "X.Y" if held.form == "minor" else bound or "X.Y")
-    sample = next(wrong, f"{major}0.0")
+    sample = next(wrong, f"{shown}rc1")
     return f'strings sort by character, so "{sample}" is on the wrong side of "{shown}": use {call}'
 
 
