@@ -6,13 +6,15 @@ from decimal import Decimal
 import pytest
 
 from helpers import INF, build, quietly
-from releases import require
+from releases import avoids, require
 
 torch = require("torch")
 both_paths = pytest.mark.usefixtures("either_path")
 
 
 def tensor(numbers, dtype="float32"):
+    if dtype == "bfloat16":
+        avoids("bfloat16 results")
     wide = torch.tensor(numbers, dtype=torch.float64)
     return build(dtype, lambda: wide.to(getattr(torch, dtype)))
 

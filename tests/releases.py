@@ -65,7 +65,9 @@ REMOVED = {
     "counts that wrap": ("torch", "1.12"),
 }
 # Releases in which the framework itself fails on a case, with no call of ours involved.
-FAULTS = {}
+FAULTS = {
+    "bfloat16 results": ("torch", ["1.2"], "cuts to bfloat16, where later releases round"),
+}
 
 _STARTS = {
     what: (framework, release)

@@ -27,7 +27,7 @@ build.define_macros()
 build.include_dir()
 byte_size(x)
 bytes_breakdown(obj, *, unknown='raise', gradients=False)
-cast_scalar(value, dtype, *, overflow='raise')
+cast_scalar(value, dtype, *, overflow='raise', underflow='zero')
 clip_grad_norm_(parameters, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
 *, group=None, loss_scale=None)
 clip_grad_value_(parameters, clip_value, foreach=None)

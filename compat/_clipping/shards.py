@@ -48,6 +48,8 @@ def items_of(given: Any) -> Iterable[object]:
         return [given]
     if isinstance(given, (list, tuple)):
         return given
-    if not hasattr(type(given), "__iter__") or getattr(given, "ndim", None) == 0:
+    # A class has the __iter__ of its instances, and an enum member's type that of the enum.
+    is_iterable = hasattr(given, "__iter__") and hasattr(type(given), "__iter__")
+    if not is_iterable or getattr(given, "ndim", None) == 0:
         raise CompatTypeError(f"expected tensors, not {type_name(given)}")
     return bounded(given)

@@ -81,7 +81,7 @@ REPORTED = [
     ("dtype_size = {'fp32': 4, 'bf16': 4}", "CP106", "bfloat16"),
     ("item_size = {onnx.TensorProto.FLOAT: 8}", "CP106", "float32 gets 8"),
     ("t = {torch.half: 2, torch.short: 2, torch.int: 4, torch.long: 4}", "CP106", "int64"),
-    ("itemsize = 2 if x.dtype is torch.half else 4", "CP106", "bfloat16 gets 4"),
+    (function("itemsize", "return 2 if dtype is torch.half else 4"), "CP106", "bfloat16 gets 4"),
     (function("dtype_bytes", "if dtype == torch.bool:", "    return 1 / 8"), "CP106", "0.125"),
     (
         function("element_size", "if dtype in (torch.bfloat16,):", "    return 2", "return 4"),
@@ -103,6 +103,7 @@ REPORTED = [
     ("a.b.element_size() * a.b.nelement()", "CP201", "compat.byte_size"),
     ("torch.empty((), dtype=d).element_size()", "CP202", "compat.element_size"),
     ("torch.finfo(d).bits // 8", "CP203", "complex"),
+    ("count * torch.iinfo(d).bits // 8", "CP203", "iinfo"),
     ("SIZES = {torch.half: 2, torch.float: 4}", "CP204", "compat.element_size"),
     ("torch.__version__ < '2.3.0'", "CP205", "nightly"),
     ("V(np.__version__) > V('1.20')", "CP205", "counts as its release"),
@@ -165,9 +166,11 @@ HARMLESS = [
     "total_bytes = {torch.half: 0, torch.float: 0}",
     "element_size = {torch.uint4: 0.5, torch.int8: 1, **others}",
     "vector_size = 8 if x.dtype == torch.half else 4",
-    "itemsize = 2 if x.dtype in (torch.half, torch.bfloat16) else 4",
-    "itemsize = 4 if x.dtype == torch.float else 2",
-    "itemsize = width(x) if x.dtype == torch.bfloat16 else 2 if x.dtype == torch.half else 4",
+    "itemsize = 2 if x.dtype == torch.bfloat16 else 4",
+    "dtype = torch.float\nitemsize = 2 if dtype == torch.half else 4",
+    function("itemsize", "return 2 if dtype in (torch.half, torch.bfloat16) else 4"),
+    function("itemsize", "return 4 if dtype == torch.float else 2"),
+    function("itemsize", "return f() if dtype == torch.bfloat16 else 2 if dtype == 'half' else 4"),
     "t.storage().size() == t.numel()",
 ]
 

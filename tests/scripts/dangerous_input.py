@@ -78,11 +78,11 @@ def tensors():
     import torch
 
     values = torch_values()
-    shrunk, sparse = torch.ones(1, 10**6), values.coo([[0, 1]], torch.ones(2), (4,))
+    shrunk = torch.ones(1, 10**6)
     with quietly():
         shrunk.storage().resize_(2)
-    weight = torch.zeros(4, requires_grad=True)
-    weight.grad = sparse
+    weight = torch.zeros(4, 1, requires_grad=True)  # torch 1.0 takes no sparse .grad by assignment
+    torch.nn.functional.embedding(torch.arange(2), weight, sparse=True).sum().backward()
     values.freed(weight.grad._values())
     freed = values.freed(torch.ones(1, 1))
     for call in (

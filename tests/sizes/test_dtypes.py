@@ -46,7 +46,7 @@ def measured_bits(torch, dtype):
             try:
                 storage = torch.empty(8, dtype=dtype)
             except RuntimeError:
-                return int(name.lstrip("complexqint"))
+                return int("".join(filter(str.isdigit, name)))
             if not hasattr(storage, "untyped_storage"):
                 return 8 * storage.element_size()
             storage = storage.untyped_storage()

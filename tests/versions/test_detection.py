@@ -246,8 +246,8 @@ def test_bad_questions_are_refused_whatever_is_installed():
     for name in (["torch"], "", "triton>=3", "../torch", "a..b", "torch.cudnn"):
         with refused(ValueError, "not a package's name|no version of its own"):
             compat.at_least(name, "1.0")
-    for name in ("torchx", "torchao", "botorch", "onnx"):
-        assert compat.detect(name).status == "missing"
+    for name in ("torchx", "torchao", "botorch", "onnx"):  # onnxruntime 1.2 requires onnx
+        assert compat.detect(name).status == ("ok" if importlib.util.find_spec(name) else "missing")
     with refused(TypeError, "float"):
         compat.at_least("torch", 2.1)
     with refused(TypeError, "list"):

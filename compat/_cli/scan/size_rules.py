@@ -94,10 +94,12 @@ def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> list[E
         width = entries[-1].dtype.bits()
         taken = [dtype for dtype in others if dtype not in named and dtype.bits() != width]
         return entries[:-1] + [entries[-1]._replace(dtype=dtype) for dtype in taken[:1]]
-    # A default may be right for all that can reach it, but where one half goes the other does too.
+    # A default may be right for all that can reach it. But a function that is there to size a
+    # dtype, and knows one half, will be given the other.
     missing = [half for half in _HALVES if half not in named]
     if is_understood and default and _number(default) and len(missing) == 1:
-        entries.append(Entry(missing[0], default))
+        is_its_job = _SIZE_NAME.search(getattr(source.scope(default), "name", "").lower())
+        entries += [Entry(missing[0], default)] if is_its_job else []
     return entries
 
 
@@ -107,8 +109,9 @@ def _cases(source: Source, test: ast.expr, result: ast.expr) -> list[Entry]:
         test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else [test]
     ):
         if isinstance(case, ast.Compare) and isinstance(case.ops[0], (ast.Eq, ast.Is, ast.In)):
-            sides = (case.left, source.follow(case.comparators[0]))
-            entries += [Entry(dtype, result) for side in sides for dtype in _dtypes(source, side)]
+            right = _dtypes(source, source.follow(case.comparators[0]))
+            left = [] if isinstance(case.left, ast.Name) else _dtypes(source, case.left)
+            entries += [Entry(dtype, result) for dtype in right or left]
         elif entries and _dtypes(source, case):
             return [*entries, Entry(_dtypes(source, case)[0], result, case)]
     return entries
@@ -152,9 +155,10 @@ def _arithmetic(node: ast.BinOp) -> Iterator[Hit]:
     if isinstance(node.op, ast.Mult) and count and width and _owner(count) == _owner(width) != "":
         difference = "It differs for sparse, packed and wrapped tensors, where it counts the data"
         yield Hit(node, "CP201", f"compat.byte_size(tensor) says this. {difference}")
-    elif isinstance(node.op, (ast.FloorDiv, ast.Div)) and "bits" in sides:
-        info = last_name(getattr(node.left, "value", None))
-        if info in ("finfo", "iinfo") and literal(node.right) == 8:
+    elif isinstance(node.op, (ast.FloorDiv, ast.Div)) and literal(node.right) == 8:
+        bits = node.left.right if isinstance(node.left, ast.BinOp) else node.left  # count * bits
+        info = last_name(getattr(bits, "value", None))
+        if info in ("finfo", "iinfo") and last_name(bits) == "bits":
             difference = f"It differs for complex dtypes, and takes those that {info} refuses"
             yield Hit(node, "CP203", f"compat.element_size(dtype) says this. {difference}")
 
