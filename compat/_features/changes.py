@@ -75,7 +75,7 @@ CHANGES = (
            "one call clamps many tensors"),
     Change("torch.clamp_each", "clamp", None, None,
            "clamps the tensors one by one"),
-    Change("torch.lp_pool", "lp_pool", "2.12", "nn.functional.lp_pool3d",
+    Change("torch.lp_pool", "lp_pool", "2.13", "nn.functional.lp_pool3d",
            "lp_pool takes an infinite order",
            confirm=lambda function: "max_pool3d" in function.__code__.co_names),
     Change("torch.padded_pool", "lp_pool", None, None,

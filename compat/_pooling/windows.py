@@ -73,7 +73,7 @@ def _overhang(size: int, step: int, ceil_mode: bool) -> int:
 def _call_lp_pool(
     x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool
 ) -> Tensor:
-    """From 2.12, which answers for an infinite p."""
+    """From 2.13, which answers for an infinite p."""
     if len(kernel) == 1:
         return functional.lp_pool1d(x, p, kernel[0], stride[0], ceil_mode)
     pool = functional.lp_pool2d if len(kernel) == 2 else functional.lp_pool3d
@@ -83,7 +83,7 @@ def _call_lp_pool(
 def _pad_and_pool(
     x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool
 ) -> Tensor:
-    """Up to 2.11. Old releases disagree on where the last window falls, so this pads instead."""
+    """Up to 2.12. Old releases disagree on where the last window falls, so this pads instead."""
     dims = len(kernel)
     if x.dim() == dims + 1:  # nor can they all do without a batch dimension
         return _pad_and_pool(x.unsqueeze(0), p, kernel, stride, ceil_mode).squeeze(0)

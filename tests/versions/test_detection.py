@@ -1,5 +1,6 @@
 """Real folders and metadata, each looked at by a fresh process."""
 
+import importlib.util
 import json
 import shutil
 
