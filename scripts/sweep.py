@@ -52,11 +52,12 @@ def run(row, pytest_arguments):
         command = [sys.executable, "-m", "tox", "-c", TABLE.parent.parent, "--workdir", folder]
         command += ["-x", f"tox.env_list={name}", "-e", name]
         command += ["-x", "testenv.deps+=" + "\n".join(requirements(row))]
+        command += ["-x", "testenv.commands=pytest {posargs}"]  # without coverage
         command += ["--", "-q", "-m", "not slow and not native", *pytest_arguments]
         environment = {**os.environ, "UV_CACHE_DIR": os.path.join(folder, "cache")}
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
-        print(done.stdout, done.stderr)
+        print(done.stdout, done.stderr, flush=True)
         return "failed"
     return re.findall(r"\d+ passed(?:, \d+ skipped)?", done.stdout)[-1]
 

@@ -22,7 +22,7 @@ class Owner(NamedTuple):
 
 def named(name: str) -> Owner | None:
     """The first distribution of that name on the path."""
-    spellings = dict.fromkeys([name, name.replace("-", "_"), name.replace("-", ".")])  # for 3.8
+    spellings = dict.fromkeys(dashed(name).replace("-", mark) for mark in "-_.")  # for 3.8
     found = (each for spelling in spellings for each in metadata.distributions(name=spelling))
     return next(iter(_owners(found)), None)
 
