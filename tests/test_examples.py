@@ -10,12 +10,15 @@ from releases import require
 EXAMPLES = ROOT / "examples"
 
 
+def losses_and_norms(printed):
+    return [tuple(map(float, step)) for step in re.findall(r"loss (\S+), norm (\S+)", printed)]
+
+
 @pytest.mark.slow
 def test_sharded_training_matches_one_process():
     torch = require("torch")
     script = EXAMPLES / "sharded_training.py"
     printed = run(python_command(script)).stdout
-    found = [tuple(map(float, step)) for step in re.findall(r"loss (\S+), norm (\S+)", printed)]
 
     # The same training with torch alone.
     with quietly():
@@ -31,12 +34,36 @@ def test_sharded_training_matches_one_process():
             optimizer.step()
             expected.append(pytest.approx((loss.item(), norm), rel=1e-4))
             assert norm > example["MAX_NORM"]
-    assert found == expected
+    assert losses_and_norms(printed) == expected
 
     # All 833 parameters, and a gradient and a momentum for the 784 weights or the 49 biases.
     assert f"rank 0: {4 * (833 + 2 * 784)} bytes of float32 on cpu" in printed
     assert f"rank 1: {4 * (833 + 2 * 49)} bytes of float32 on cpu" in printed
     assert not re.search("__version__|at_least|matches|supports|hasattr", script.read_text())
+
+
+@pytest.mark.slow
+def test_tensor_by_pipeline_training_matches_one_process():
+    torch = require("torch")
+    script = EXAMPLES / "tensor_pipeline_training.py"
+    with quietly():
+        example = runpy.run_path(str(script))
+        stages, inputs, targets = example["make_problem"]()
+        weights = [weight.requires_grad_() for stage in stages for weight in stage]
+        optimizer = torch.optim.SGD(weights, lr=example["RATE"])
+        expected = []
+        for _ in range(example["STEPS"]):
+            optimizer.zero_grad()
+            x = inputs
+            for gain, up, down in stages:
+                x = torch.tanh((torch.nn.functional.layer_norm(x, (8,)) * gain) @ up.t()) @ down.t()
+            loss = (x - targets).pow(2).mean()
+            loss.backward()
+            norm = float(torch.nn.utils.clip_grad_norm_(weights, example["MAX_NORM"]))
+            optimizer.step()
+            expected.append(pytest.approx((loss.item(), norm), rel=1e-4))
+            assert norm > example["MAX_NORM"]
+    assert losses_and_norms(run(python_command(script)).stdout) == expected
 
 
 @pytest.mark.slow
