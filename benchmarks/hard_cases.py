@@ -1,4 +1,4 @@
-"""Who is right on the hard cases. Every answer comes from running the library named."""
+"""The hard cases, beside other libraries. Every answer comes from running the library named."""
 
 import math
 import warnings
@@ -60,7 +60,9 @@ def gates(text):
     }
     in_accelerate = mock.patch("accelerate.utils.versions.torch_version", parse(text))
     with override_version("torch", text), mock.patch("torch.__version__", text), in_accelerate:
-        show(f"{text} passes a gate on 2.1", True, answers)
+        print(f"\n{text} passes a gate on 2.1, by each one's policy:")
+        for who, ask in answers.items():
+            print(f"  {who:24} {ask()}")
 
 
 def norms(case, expected, grad):

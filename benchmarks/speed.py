@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import tempfile
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import torch
 from accelerate.utils import compute_module_sizes
 from lightning_utilities.core.imports import RequirementCache
 
+import compat
 from timing import compare, heading, timed
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -52,6 +55,39 @@ def calls():
     compare("coerce_feeds, already right", "session.run, one node", 0.3, ours, theirs)
 
 
+def first_gate():
+    code = "import time, compat; t = time.perf_counter(); compat.at_least({!r}, '1'); "
+    code += "print(time.perf_counter() - t)"
+    with tempfile.TemporaryDirectory() as site:
+        for name in (f"package{number}" for number in range(300)):
+            info = Path(site, f"{name}-1.0.dist-info")
+            info.mkdir()
+            (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+            files = [f"{name}/{file}.py,sha256={'0' * 43},1" for file in ["__init__", *range(200)]]
+            (info / "RECORD").write_text("\n".join(files))
+            Path(site, name).mkdir()
+            Path(site, name, "__init__.py").touch()
+        env = {**os.environ, "PYTHONPATH": os.pathsep.join([site, *sys.path])}
+        for name in ("torch", "package299", "not-installed"):
+            command = [sys.executable, "-S", "-c", code.format(name)]
+            best = min(float(subprocess.check_output(command, env=env)) for _ in range(9))
+            print(f"the first gate on {name}, with 300 more distributions: {best * 1e3:.0f} ms")
+
+
+def lists():
+    session = onnx_models.identity(onnx_models.FLOAT)
+    for what, value, convert in [
+        ("one int among 100,000 floats", [1] + [0.5] * 100_000, "np.array(x, 'f4')"),
+        ("32 images", list(np.ones((32, 3, 224, 224), "f4")), "np.stack(x)"),
+    ]:
+        ours = timed("compat.coerce_feeds(session, {'x': x})", 1, session=session, x=value)
+        compare(f"coerce_feeds, {what}", convert, 5, ours, timed(convert, 1, np=np, x=value))
+        tracemalloc.start()
+        size = compat.coerce_feeds(session, {"x": value})["x"].nbytes
+        print(f"  peak memory: {tracemalloc.get_traced_memory()[1] / size:.2f} x the result")
+        tracemalloc.stop()
+
+
 class Holder:
     def __init__(self, tensor):
         self.tensor = tensor
@@ -77,4 +113,6 @@ def totals():
 if __name__ == "__main__":
     heading()
     calls()
+    first_gate()
+    lists()
     totals()

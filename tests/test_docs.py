@@ -8,6 +8,7 @@ import pytest
 
 import compat
 import onnx_models
+from compat._cli.scan.files import scan_file
 from helpers import ROOT, public_objects, torch_values
 from releases import needs, require
 
@@ -87,11 +88,20 @@ def test_generated_parts_are_current(page):
     assert generator["regenerated"](read(page)) == read(page), "run scripts/generate_docs.py"
 
 
-def test_the_workflow_runs_every_tox_environment():
-    labels = read(ROOT / "tox.ini").split("labels =")[1].split("[testenv]")[0]
-    workflow = read(ROOT / ".github" / "workflows" / "test.yml")
-    pattern = r"(?:native-)?py3\d+-[\w.-]+|native-cxxapi"
-    assert set(re.findall(pattern, workflow)) == set(re.findall(pattern, labels))
+def test_the_reference_has_every_public_name():
+    assert set(re.findall(r"(?m)^### (.*)", read(ROOT / "docs" / "api.md"))) == {*public_objects()}
+
+
+def test_each_rule_of_the_scan_has_an_example_that_it_reports(tmp_path):
+    rules = re.findall(r"(?s)### (CP\d+).*?```diff\n(.*?)```", read(ROOT / "docs" / "scan.md"))
+    source = "".join(map(read, (ROOT / "compat" / "_cli" / "scan").glob("*.py")))
+    assert {code for code, _ in rules} == set(re.findall(r"CP\d{3}", source))
+    for code, change in rules:
+        for side, codes in (("-", [code]), ("+", [])):
+            lines = [line[1:] for line in change.splitlines() if line[0] in (side, " ")]
+            header = "import compat, torch\nfrom packaging.version import parse"
+            (tmp_path / "code.py").write_text("\n".join([header, *lines]))
+            assert [found.code for found in scan_file(str(tmp_path / "code.py"))] == codes
 
 
 @pytest.mark.parametrize("row", table("versions.md", "Installed"), ids=str)

@@ -4,42 +4,48 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 4 * * 1"
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 jobs:
+  list:
+    runs-on: ubuntu-latest
+    outputs:
+      envs: ${{ steps.list.outputs.envs }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx install tox && pipx inject tox tox-uv
+      - id: list
+        shell: bash
+        # Combined coverage needs every row in one folder, so it is left to `tox -m matrix`.
+        run: |
+          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; echo ecosystem; } |
+            grep -vx -e erase -e coverage | jq -Rnc '[inputs] | unique')
+          echo "envs=$envs" >> "$GITHUB_OUTPUT"
+
   tox:
+    needs: list
     runs-on: ubuntu-22.04 # the last image with Python 3.7
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { python: "3.13", env: "lint,bare,current" }
-          - { python: "3.7", env: py37-torch1.0.1-ort0.5.0 }
-          - { python: "3.7", env: py37-torch1.1.0-ort1.0.0 }
-          - { python: "3.8", env: py38-torch1.4.0-ort1.6.0 }
-          - { python: "3.8", env: py38-torch1.8.1-ort1.9.0 }
-          - { python: "3.9", env: py39-torch1.12.1-ort1.12.1 }
-          - { python: "3.10", env: py310-torch2.0.1-ort1.16.3 }
-          - { python: "3.10", env: py310-torch2.1.2-ort1.19.2 }
-          - { python: "3.11", env: py311-torch2.4.1-ort1.22.1 }
-          - { python: "3.12", env: py312-torch2.13.0-ort1.23.2 }
-          - { python: "3.13", env: py313-torch2.16.0-ort1.32.0 }
-          - { python: "3.11", env: py311-ort1.23.2 }
-          - { python: "3.7", env: py37-packaging20.0 }
-          - { python: "3.7", env: native-py37-torch1.0.1 }
-          - { python: "3.7", env: native-py37-torch1.1.0 }
-          - { python: "3.8", env: native-py38-torch1.8.1 }
-          - { python: "3.10", env: native-py310-torch2.1.2 }
-          - { python: "3.13", env: native-py313-torch2.16.0 }
-          - { python: "3.13", env: native-cxxapi }
+        env: ${{ fromJSON(needs.list.outputs.envs) }}
+    env:
+      TOXENV: ${{ matrix.env }}
     steps:
       - uses: actions/checkout@v4
+      - id: python
+        run: |
+          [[ $TOXENV =~ py3([0-9]+) ]] && minor=${BASH_REMATCH[1]} || minor=11
+          echo "version=3.$minor" >> "$GITHUB_OUTPUT"
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version: ${{ steps.python.outputs.version }}
       - uses: actions/setup-python@v5 # the one that runs tox
         with:
           python-version: "3.13"
@@ -51,4 +57,22 @@ jobs:
           done
           echo "ONNXRUNTIME_ROOT=$RUNNER_TEMP/ort-1.20.1:$RUNNER_TEMP/ort-1.24.2" >> "$GITHUB_ENV"
       - run: python -m pip install tox tox-uv
-      - run: python -m tox -e "${{ matrix.env }}"
+      - run: python -m tox
+
+  nightly: # This job has not run yet.
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python -m pip install . pytest hypothesis numpy ml_dtypes mypy onnxruntime
+      # Each project's own index of nightlies.
+      - run: python -m pip install --pre torch --index-url https://download.pytorch.org/whl/nightly/cpu
+      - run: >
+          python -m pip install --pre --upgrade --no-deps onnxruntime
+          --index-url https://aiinfra.pkgs.visualstudio.com/PublicPackages/_packaging/ORT-Nightly/pypi/simple/
+      - run: tensor-compat --check && python -m pytest
+        working-directory: tests
