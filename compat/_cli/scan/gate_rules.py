@@ -142,6 +142,8 @@ def _major_and_minor(
     package, is_and = major.held.package, isinstance(both.op, ast.And)
     if package != minor.held.package or minor.sign[0] not in "<>" or not minor.threshold:
         return
+    if not package and major.bound == "0":  # more likely the axes of an ellipse
+        return
     is_lower_bound = (minor.sign[0] == ">") == is_and
     is_branch = getattr(source.parents[both], "test", None) is both
     if major.sign[0] == minor.sign[0]:
@@ -196,7 +198,8 @@ def _conversion(versions: Versions, call: ast.Call) -> Iterator[Hit]:
 
 def _helper(source: Source, call: ast.Call) -> Iterator[Hit]:
     """A call such as `is_torch_version("<=", "2.8")`, which is judged by its words."""
-    if source.dotted(call.func).startswith("compat."):
+    path = source.dotted(call.func)
+    if path.startswith("compat.") or (last_name(call) == "parse" and "version" not in path):
         return
     package, sign, bounds = package_named(last_name(call)), "", []
     for keyword, node in [("", n) for n in call.args] + [(k.arg, k.value) for k in call.keywords]:

@@ -187,6 +187,6 @@ def _by_name(name: str, suffix: str = "+") -> Held | None:
     if {"min", "max", "minimum", "maximum", "required", "is", "has"} & set(said):
         return None  # a bound or an answer
     for part in ("major", "minor"):
-        if part in said[-2:]:
+        if said[-1] == part or said[-2:] in ([part, "version"], [part, "ver"], [part, "v"]):
             return Held(package, part, "")
     return Held(package, "named", suffix) if package and said[-1] == "version" else None
