@@ -66,6 +66,8 @@ REMOVED = {
 # Releases in which the framework itself fails on a case, with no call of ours involved.
 FAULTS = {
     "bfloat16 results": ("torch", ["1.2"], "cuts to bfloat16, where later releases round"),
+    "complex32 storages": ("torch", ["1.6"], "makes a complex32 tensor, but no storage for it"),
+    "empty optionals": ("onnxruntime", ["1.10"], "crashes on a model that makes an empty optional"),
 }
 
 _STARTS = {
@@ -107,8 +109,13 @@ def needs(*names):
             pytest.skip(f"{framework} {require(framework).__version__} lacks {what}")
 
 
+def has_fault(case):
+    framework, releases, _ = FAULTS[case]
+    return minor(require(framework).__version__) in map(minor, releases)
+
+
 def avoids(case):
     """Skip on a release that has this fault of its own."""
-    framework, releases, reason = FAULTS[case]
-    if minor(require(framework).__version__) in map(minor, releases):
+    framework, _, reason = FAULTS[case]
+    if has_fault(case):
         pytest.skip(f"{framework} {require(framework).__version__} {reason}")

@@ -26,10 +26,22 @@ from .devices import by_device_and_dtype, double_on, widened
 if TYPE_CHECKING:
     from .._core.annotations import Tensor
 
-_HAS_INFERENCE_MODE = is_present("torch.inference_mode")
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
+
+
+def _counts_no_versions(tensor: Tensor) -> bool:
+    """Before 1.10 (the row "torch.is_inference"), only this gives an inference tensor away."""
+    try:
+        return bool(tensor._version < 0)
+    except RuntimeError:
+        return True
+
+
+_is_inference = (
+    torch.Tensor.is_inference if is_present("torch.is_inference") else _counts_no_versions
+)
 # Tests for the tensors that torch will not change in place.
-_CHANGED_BY_COPY = [torch.Tensor.is_inference] if _HAS_INFERENCE_MODE else []
+_CHANGED_BY_COPY = [_is_inference] if is_present("torch.inference_mode") else []
 _CHANGED_BY_COPY += [torch.Tensor.is_neg, torch.Tensor.is_conj] if HAS_LAZY_CONJUGATE else []
 
 
@@ -142,10 +154,6 @@ def _coalesced(tensor: Tensor) -> Tensor:
     if tensor.is_coalesced():
         return tensor.clone()
     return widened(tensor, double_on(tensor.device)).coalesce()
-
-
-def _is_inference(tensor: Tensor) -> bool:
-    return _HAS_INFERENCE_MODE and tensor.is_inference()
 
 
 def _write(tensor: Tensor, values: Tensor) -> None:

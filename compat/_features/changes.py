@@ -94,6 +94,8 @@ CHANGES = (
            "the CSR sparse layout"),
     Change("torch.inference_mode", None, "1.9", "inference_mode",
            "tensors that may change only in inference mode"),
+    Change("torch.is_inference", None, "1.10", "Tensor.is_inference",
+           "a tensor tells whether it is one of those"),
     Change("torch.lazy_conjugate", None, "1.10", "Tensor.resolve_neg",
            "views that conjugate or negate what is stored"),
     Change("torch.zero_tensor", None, "1.11", "Tensor._is_zerotensor",

@@ -34,7 +34,8 @@ def _is_data(value: object) -> bool:
 
 def _unpacked(packed: Any) -> list[object]:
     """A copy: torch shows packed weights in no other way."""
-    return [packed.unpack() if hasattr(packed, "unpack") else packed.__getstate__()]
+    # On torch 1.6 hasattr raises here.
+    return [packed.unpack() if "unpack" in packed._method_names() else packed.__getstate__()]
 
 
 def _with_constants(module: Any) -> Iterator[object]:

@@ -5,12 +5,14 @@ import importlib
 import pytest
 
 import compat
-from compat._clipping import devices, groups
 from gradients import close, listed, owner, tensor
 from helpers import INF, quietly
 from releases import has, needs, require
 
 torch = require("torch")
+devices, groups = (importlib.import_module(f"compat._clipping.{n}") for n in ("devices", "groups"))
+with quietly():  # torch 1.7 warns where there is no driver
+    HAS_CUDA = torch.cuda.is_available()
 
 
 def cost(clip, dtype, count, size):
@@ -78,7 +80,7 @@ def test_a_device_without_float64(monkeypatch):
         ("cpu:gloo,cuda:gloo", "cpu"),
         ("cuda:nccl", "cuda"),
         ("xpu:xccl", "xpu"),
-        ("cpu:gloo,cuda:nccl", "cuda" if torch.cuda.is_available() else "cpu"),
+        ("cpu:gloo,cuda:nccl", "cuda" if HAS_CUDA else "cpu"),
     ],
 )
 def test_a_message_goes_on_a_device_that_the_group_serves(config, kind):

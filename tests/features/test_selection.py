@@ -52,6 +52,7 @@ torch.compile:2.0 torch.float8:2.1 torch.quantized:1.1 torch.per_channel:1.3
 torch.lazy_parameters:1.8 torch.lazy_buffers:1.9 torch.lazy_conjugate:1.10 torch.nested:1.12
 torch.foreach_norm:2.4 torch.foreach_clamp:2.0 torch.inference_mode:1.9 torch.zero_tensor:1.11
 torch.group_ranks:1.13 torch.backend_config:2.0 torch.is_compiling:2.3 torch.lp_pool:2.13
+torch.is_inference:1.10
 onnxruntime.tensor_size_in_bytes:1.23 onnxruntime.onnx_element_types:1.20
 onnxruntime.overridable_initializers:1.0 onnxruntime.ort_value:1.6 onnxruntime.sparse_tensor:1.9
 onnxruntime.optional:1.10

@@ -4,7 +4,7 @@ import compat
 import onnx_models
 from compat._core import dtypes
 from helpers import quietly, refused
-from releases import needs, require
+from releases import has_fault, needs, require
 
 # From onnx.proto: each element type's name and bits, in the order of their numbers.
 ONNX = """
@@ -82,13 +82,12 @@ def test_a_tensor_of_every_dtype():
             continue  # named by this release, but not implemented
         bits = measured_bits(torch, dtype)
         assert compat.element_bits(tensor) == 8 * compat.element_size(tensor) == bits
-        for size in (
-            compat.byte_size,
-            compat.dense_bytes,
-            compat.storage_bytes,
-            compat.total_bytes,
-        ):
-            assert size(tensor) == bits, (dtype, size)
+        assert compat.byte_size(tensor) == compat.dense_bytes(tensor) == bits, dtype
+        if str(dtype) == "torch.complex32" and has_fault("complex32 storages"):
+            with refused(ValueError, "does not show the storage"):
+                compat.total_bytes(tensor)
+        else:
+            assert compat.storage_bytes(tensor) == compat.total_bytes(tensor) == bits, dtype
         measured += 1
     assert measured >= 8
 

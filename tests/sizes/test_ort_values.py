@@ -3,7 +3,7 @@ import pytest
 import compat
 import onnx_models
 from helpers import refused, run_code
-from releases import has, needs, require
+from releases import avoids, has, needs, require
 
 ort, np = require("onnxruntime"), require("numpy")
 
@@ -109,6 +109,7 @@ NOTHING = ["0", EMPTY, "0", "0", EMPTY, EMPTY, EMPTY]
 
 def test_an_empty_optional():
     needs("optionals")
+    avoids("empty optionals")
     assert measure(EMPTY_OPTIONAL) == NOTHING
 
 

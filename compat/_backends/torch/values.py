@@ -66,7 +66,8 @@ def numel(x: Tensor) -> int:
     _refuse_lazy(x)
     if not is_nested(x):
         return product(shape_of(x))
-    if x.layout == _STRIDED:
+    # By class: under a dispatch mode, torch 2.2 and 2.3 cannot tell a jagged tensor's layout.
+    if not is_instance(x, "torch.nested._internal.nested_tensor", "NestedTensor"):
         return sum(numel(part) for part in x.unbind())
     if x.lengths() is not None and x.device.type != "cpu":
         raise CompatValueError("counting a jagged tensor with holes would sync: use contiguous()")
