@@ -3,7 +3,7 @@
     python scripts/sweep.py [TEXT...] [-- PYTEST_ARGUMENTS]
 
 With TEXT, such as torch2.6, only the rows whose tox name holds it run. Each environment and its
-downloads are deleted before the next is made.
+downloads are deleted before the next is made. Afterwards, run generate_docs.py.
 """
 
 import csv
@@ -53,7 +53,9 @@ def run(row, pytest_arguments):
         command += ["-x", f"tox.env_list={name}", "-e", name]
         command += ["-x", "testenv.deps+=" + "\n".join(requirements(row))]
         command += ["-x", "testenv.commands=pytest {posargs}"]  # without coverage
-        command += ["--", "-q", "-m", "not slow and not native", *pytest_arguments]
+        # The support page is generated from the results, so it is stale until the sweep ends.
+        command += ["--", "-q", "-m", "not slow and not native", "-k", "not generated_parts"]
+        command += pytest_arguments
         environment = {**os.environ, "UV_CACHE_DIR": os.path.join(folder, "cache")}
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
