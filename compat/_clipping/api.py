@@ -49,7 +49,9 @@ def get_total_norm(
     """
     from . import steps
 
-    return steps.measure(tensors, norm_type, error_if_nonfinite, foreach, dtype, group)
+    return steps.guarded(steps.measure)(
+        tensors, norm_type, error_if_nonfinite, foreach, dtype, group
+    )
 
 
 def clip_grad_norm_(
@@ -79,7 +81,7 @@ def clip_grad_norm_(
     """
     from . import steps
 
-    return steps.clip(
+    return steps.guarded(steps.clip)(
         parameters,
         max_norm,
         of_gradients=True,
@@ -114,7 +116,7 @@ def clip_tensors_(
     """
     from . import steps
 
-    return steps.clip(
+    return steps.guarded(steps.clip)(
         tensors,
         max_norm,
         of_gradients=False,
@@ -145,7 +147,9 @@ def clip_grads_with_norm_(
 
     if total_norm is None:
         raise CompatTypeError("total_norm must be a number, not None")
-    steps.clip(parameters, max_norm, of_gradients=True, foreach=foreach, total_norm=total_norm)
+    steps.guarded(steps.clip)(
+        parameters, max_norm, of_gradients=True, foreach=foreach, total_norm=total_norm
+    )
 
 
 def clip_grad_value_(
@@ -164,4 +168,4 @@ def clip_grad_value_(
     """
     from . import steps
 
-    steps.clamp(parameters, clip_value, foreach)
+    steps.guarded(steps.clamp)(parameters, clip_value, foreach)
