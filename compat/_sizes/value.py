@@ -76,10 +76,10 @@ def is_described(x: Any) -> bool:
     tensor, parameter = plain_tensor_types()
     if x.__class__ is tensor:
         return False
+    if x.__class__ is parameter:  # only an empty one is asked: hasattr does not trace on 2.1
+        return x.numel() == 0 and is_partitioned(x)
     if is_tensor(x) and is_partitioned(x):
         return True
-    if x.__class__ is parameter:
-        return False
     from . import registry
 
     return registry.is_registered_type(x.__class__)

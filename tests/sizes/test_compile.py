@@ -56,3 +56,15 @@ print("traced")
 def test_one_graph_serves_every_shape_from_the_first_call_in_the_process(first, argument):
     needs("traced sizes")
     assert run_code(TRACE.format(first=first, argument=argument)) == "traced\n"
+
+
+@pytest.mark.slow
+def test_a_parameter_traces_as_the_first_call_in_the_process():
+    needs("traced sizes")
+    script = """
+        import torch, compat
+        options = dict(backend="eager", fullgraph=True, dynamic=True)
+        compiled = torch.compile(lambda x: x.sum() + compat.byte_size(x), **options)
+        print(compiled(torch.nn.Parameter(torch.zeros(3, 5))).item())
+    """
+    assert run_code(script) == "60.0\n"
