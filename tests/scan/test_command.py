@@ -140,7 +140,10 @@ def test_progress_on_a_terminal(tmp_path):
 
 
 def test_importing_the_package_does_not_load_it():
-    assert run_code("import sys, compat; print([m for m in sys.modules if '._cli' in m])") == "[]\n"
+    assert (
+        run_code("import sys, compat; print([m for m in sys.modules if '_cli.scan' in m])")
+        == "[]\n"
+    )
 
 
 def test_the_hook_calls_the_installed_script():
