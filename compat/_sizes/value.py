@@ -76,7 +76,8 @@ def is_described(x: Any) -> bool:
     tensor, parameter = plain_tensor_types()
     if x.__class__ is tensor:
         return False
-    if x.__class__ is parameter:  # only an empty one is asked: hasattr does not trace on 2.1
+    if x.__class__ in (parameter,):  # with `is`, torch 2.4's compiler says no
+        # A gathered one is measured like any other, and older compilers cannot trace the question.
         return x.numel() == 0 and is_partitioned(x)
     if is_tensor(x) and is_partitioned(x):
         return True
