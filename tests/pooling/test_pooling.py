@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import compat
 from helpers import INF, NAN, build, quietly, refused, torch_values
-from releases import require
+from releases import avoids, require
 
 torch, np = require("torch"), require("numpy")
 
@@ -228,6 +228,7 @@ def test_compiled_with_a_dynamic_length(p):
 @pytest.mark.needs("pooling that exports a dynamic length")
 @pytest.mark.parametrize("p", [2, INF])
 def test_exported_with_a_dynamic_length(p):
+    avoids("exported pooling")
     with quietly():
         length = torch.export.Dim("length", min=4, max=100)
         example = torch.ones(1, 1, 6, dtype=torch.float64)
