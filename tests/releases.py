@@ -67,7 +67,6 @@ REMOVED = {
 FAULTS = {
     "bfloat16 results": ("torch", ["1.2"], "cuts to bfloat16, where later releases round"),
     "complex32 storages": ("torch", ["1.6"], "makes a complex32 tensor, but no storage for it"),
-    "exported pooling": ("torch", ["2.9"], "cannot export its own pooling with a dynamic length"),
     "empty optionals": ("onnxruntime", ["1.10"], "crashes on a model that makes an empty optional"),
 }
 

@@ -91,23 +91,42 @@ def _pad_and_pool(
     for size, step in zip(kernel, stride):
         padding = [0, _overhang(size, step, ceil_mode), *padding]
     is_padded = max(padding) > 0
-    average = (functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d)[dims - 1]
-    largest = (functional.max_pool1d, functional.max_pool2d, functional.max_pool3d)[dims - 1]
 
     def padded(values: Tensor, filler: float) -> Tensor:
         return functional.pad(values, padding, value=filler) if is_padded else values
 
     if not isinstance(p, torch.Tensor) and abs(p) == INF:
         sign = 1 if p > 0 else -1
-        return sign * largest(padded(sign * x.abs(), -INF), kernel, stride)
+        return sign * _largest(padded(sign * x.abs(), -INF), kernel, stride)
     if not isinstance(p, torch.Tensor):  # old releases refuse a power past float32's range
         p = min(max(abs(p), 1e-38), 1e38) * (1 if p > 0 else -1)
-    sums = average(padded(x.pow(p), 0), kernel, stride) * product(kernel)
+    sums = _average(padded(x.pow(p), 0), kernel, stride) * product(kernel)
     if is_padded:  # as in torch, a window that overhangs is scaled up to a whole one
-        sums = sums / average(padded(torch.ones_like(x[:1, :1]), 0), kernel, stride)
+        sums = sums / _average(padded(torch.ones_like(x[:1, :1]), 0), kernel, stride)
     # As in torch, no gradient flows from a NaN, nor from zero, where the root's slope is infinite.
     sums = torch.where(sums == 0, torch.zeros_like(sums), sums) * (sums == sums).to(sums.dtype)
     return sums.pow(1 / p)
+
+
+def _average(x: Tensor, kernel: list[int], stride: list[int]) -> Tensor:
+    if is_compiling():
+        return _windows(x, kernel, stride).mean(-1)
+    pools = functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d
+    return pools[len(kernel) - 1](x, kernel, stride)
+
+
+def _largest(x: Tensor, kernel: list[int], stride: list[int]) -> Tensor:
+    if is_compiling():
+        return _windows(x, kernel, stride).max(-1)[0]
+    pools = functional.max_pool1d, functional.max_pool2d, functional.max_pool3d
+    return pools[len(kernel) - 1](x, kernel, stride)
+
+
+def _windows(x: Tensor, kernel: list[int], stride: list[int]) -> Tensor:
+    """Each window along a last dimension, as old pooling operators export with a fixed length."""
+    for dim, (size, step) in enumerate(zip(kernel, stride)):
+        x = x.unfold(2 + dim, size, step)
+    return x.flatten(2 + len(kernel))
 
 
 class _Adapters:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import compat
 from helpers import INF, NAN, build, quietly, refused, torch_values
-from releases import avoids, require
+from releases import require
 
 torch, np = require("torch"), require("numpy")
 
@@ -225,10 +225,26 @@ def test_compiled_with_a_dynamic_length(p):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("traced pooling")
+@pytest.mark.parametrize("p", [2.5, -INF])
+def test_compiled_values_and_gradients_in_two_dimensions(p):
+    with quietly():
+        importlib.import_module("torch._dynamo").reset()
+        compiled = torch.compile(compat.lp_pool2d, backend="aot_eager", dynamic=True)
+        for shape in [(5, 6), (7, 9)]:
+            x = np.random.RandomState(0).uniform(1, 2, shape)
+            given = torch.tensor(x[None, None], requires_grad=True)
+            pooled = compiled(given, p, [3, 2], [2, 2], True)
+            pooled.sum().backward()
+            values, gradients = by_definition(x, p, [3, 2], [2, 2], True)
+            np.testing.assert_allclose(pooled.detach()[0, 0], values, rtol=1e-12)
+            np.testing.assert_allclose(given.grad[0, 0], gradients, rtol=1e-12)
+
+
+@pytest.mark.slow
 @pytest.mark.needs("pooling that exports a dynamic length")
 @pytest.mark.parametrize("p", [2, INF])
 def test_exported_with_a_dynamic_length(p):
-    avoids("exported pooling")
     with quietly():
         length = torch.export.Dim("length", min=4, max=100)
         example = torch.ones(1, 1, 6, dtype=torch.float64)
