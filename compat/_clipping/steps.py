@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import TYPE_CHECKING
 
 from .._backends.torch import torch
 from .._backends.torch.reading import checked_extents
-from .._backends.torch.tracing import is_compiling, is_tracing
+from .._backends.torch.tracing import is_tracing, uncompiled_before
 from .._backends.torch.values import describe, is_dtensor
 from .._core.rounding import INF
 from .._errors import CompatRuntimeError, CompatTypeError, CompatValueError, quote
 from .._scalars.reading import read_flag, read_norm_type, to_double
-from .._versions.detection import detect
 from . import devices, dtensors, scaling
 from .call import Call
 
 if TYPE_CHECKING:
     from .._core.annotations import Device, Tensor
 
-_Step = TypeVar("_Step", bound=Callable[..., Any])
-
 _CALLER = 3  # frames from a step up to the user's code
 
-# Not a row of the table: no attribute tells what a compiler can trace.
-_VERSION = detect("torch").version
-_COMPILER_COPES = _VERSION is not None and _VERSION.at_least("2.13", policy="base")
-
-
-def guarded(step: _Step) -> _Step:
-    """The step, kept out of torch.compile's graph before 2.13, where tracing it can crash."""
-    if _COMPILER_COPES or not is_compiling():
-        return step
-    return torch._dynamo.disable(step)  # type: ignore[no-any-return]
+guarded = uncompiled_before("2.13")  # older compilers can crash on a step
 
 
 def measure(

@@ -63,7 +63,13 @@ def lp_pool3d(
     return _lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
-def _lp_pool(
+def _lp_pool(*arguments: Any) -> Tensor:
+    from . import windows
+
+    return windows.guarded(_read_and_pool)(*arguments)
+
+
+def _read_and_pool(
     dims: int, input: Tensor, norm_type: object, kernel_size: Any, stride: Any, ceil_mode: bool
 ) -> Tensor:
     from . import windows

@@ -225,7 +225,7 @@ def test_compiled_with_a_dynamic_length(p):
 
 
 @pytest.mark.slow
-@pytest.mark.needs("traced pooling")
+@pytest.mark.needs("torch.compile")
 @pytest.mark.parametrize("p", [2.5, -INF])
 def test_compiled_values_and_gradients_in_two_dimensions(p):
     with quietly():
@@ -242,7 +242,7 @@ def test_compiled_values_and_gradients_in_two_dimensions(p):
 
 
 @pytest.mark.slow
-@pytest.mark.needs("pooling that exports a dynamic length")
+@pytest.mark.needs("traced pooling")
 @pytest.mark.parametrize("p", [2, INF])
 def test_exported_with_a_dynamic_length(p):
     with quietly():

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any, Callable, TypeVar
+
 import torch
 
 from ..._features.selection import is_present
+from ..._versions.detection import detect
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _HAS_COMPILE = is_present("torch.compile")
 _HAS_PUBLIC_FLAG = is_present("torch.is_compiling")
@@ -25,3 +30,17 @@ def is_jit_tracing() -> bool:
 
 def is_tracing() -> bool:
     return is_compiling() or is_jit_tracing()
+
+
+def uncompiled_before(release: str) -> Callable[[_Function], _Function]:
+    """A guard to put around a function at each call, which keeps it out of an older graph.
+
+    Not a row of the table: no attribute tells what a compiler can trace.
+    """
+    version = detect("torch").version
+    compiler_copes = version is not None and version.at_least(release, policy="base")
+
+    def guarded(function: Any) -> Any:
+        return function if compiler_copes or not is_compiling() else torch._dynamo.disable(function)
+
+    return guarded
