@@ -103,7 +103,7 @@ def _read_limit(value: object, name: str) -> float:
 
 
 def _read_norm(total_norm: object, device: Device) -> Tensor:
-    if is_dtensor(total_norm):
+    if isinstance(total_norm, torch.Tensor) and is_dtensor(total_norm):
         total_norm = dtensors.local_part(dtensors.reduced(total_norm))
     norm = _unread_number(total_norm)
     if norm is not None:
