@@ -31,6 +31,7 @@ from releases import has, needs, require
         ("zero_tensor", ["torch", "onnxruntime"]),
     ],
 )
+@pytest.mark.slow
 def test_what_could_crash_or_hang(case, modules):
     for module in modules:
         require(module)
@@ -101,6 +102,7 @@ NO_ARGUMENTS = ("CompatError", "build.define_macros", "build.include_dir")
 
 
 @pytest.mark.parametrize("name", [name for name in public_objects() if name not in NO_ARGUMENTS])
+@pytest.mark.slow
 def test_every_call_answers_or_refuses(name, monkeypatch):
     monkeypatch.setattr(registry, "_entries", list(registry._entries))
     call, makers = public_objects()[name], odd_makers()

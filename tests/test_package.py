@@ -118,6 +118,7 @@ def test_a_call_that_needs_a_missing_framework_says_so():
     assert run_code(code) == "True this call needs torch\nTrue this call needs onnxruntime\n"
 
 
+@pytest.mark.slow
 def test_torch_works_without_onnxruntime_or_numpy():
     require("torch")
     code = """

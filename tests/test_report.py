@@ -69,6 +69,7 @@ def test_neither_framework(tmp_path):
         ("import os; os.kill(os.getpid(), 9)", "exit code -9"),
     ],
 )
+@pytest.mark.slow
 def test_an_install_that_does_not_import(tmp_path, body, cause):
     hide_torch(tmp_path)
     install(tmp_path, "onnxruntime")
@@ -78,6 +79,7 @@ def test_an_install_that_does_not_import(tmp_path, body, cause):
 
 
 @pytest.mark.parametrize("status", ["conflicting", "mocked", "ok"])
+@pytest.mark.slow
 def test_check_fails(tmp_path, status):
     hide_torch(tmp_path)
     install(tmp_path, "onnxruntime")
@@ -121,6 +123,7 @@ def test_what_torch_was_built_with(data):
     assert re.search(f"CUDA +{torch.version.cuda or 'none'}", render(data))
 
 
+@pytest.mark.slow
 def test_other_packages(tmp_path):
     hide_torch(tmp_path)
     flags = ["--package", "pytest", "--package", "no-such-package", "--check"]

@@ -53,6 +53,7 @@ CLIPS = {
 
 @pytest.mark.parametrize("name", CLIPS)
 @pytest.mark.parametrize(("dtype", "passes"), [("float32", 2), ("bfloat16", 2), ("float16", 3)])
+@pytest.mark.slow
 def test_the_cost_does_not_grow_with_the_model(name, dtype, passes):
     small, large = cost(CLIPS[name], dtype, 3, 10**5), cost(CLIPS[name], dtype, 3, 10**9)
     assert small[0] == large[0]

@@ -274,6 +274,7 @@ def test_other_layouts_are_refused():
         get_total_norm(build("mkldnn", lambda: torch.ones(2).to_mkldnn()))
 
 
+@pytest.mark.slow
 def test_a_freed_gradient_is_refused_before_any_changes():
     script = """
         import torch, compat, torch_values

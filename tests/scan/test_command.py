@@ -84,6 +84,7 @@ def test_how_a_file_is_saved_changes_no_finding(scan):
     assert [(each["line"], each["column"]) for each in found] == [(4, 10)] * len(files)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_scanned_is_named_and_the_rest_goes_on(scan, tmp_path):
     bad = {
         "syntax.py": "def (",

@@ -92,6 +92,7 @@ def test_a_jagged_tensor_with_holes():
     assert compat.byte_size(value) == 120 + 24 + 16
 
 
+@pytest.mark.slow
 def test_a_nested_tensor_does_not_crash_the_process():
     values.make("nested")
     code = """

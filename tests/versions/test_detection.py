@@ -316,6 +316,7 @@ def test_a_frozen_application(tmp_path):
         ("megatron/core", "megatron-core", ["megatron.core", "megatron-core", "megatron"]),
     ],
 )
+@pytest.mark.slow
 def test_other_packages_by_any_name(tmp_path, module, distribution, names):
     install(tmp_path, module, "0.1")
     dist_info(tmp_path, distribution, "3.1.0+cf34", module)

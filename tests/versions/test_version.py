@@ -237,6 +237,7 @@ full = st.tuples(epochs, st.lists(st.sampled_from("01"), min_size=3, max_size=3)
     full.map("".join),
     tags,
 )
+@pytest.mark.slow
 def test_strict_differs_from_packaging_only_as_the_manual_says(
     base, tag, operator, bound, bound_tag
 ):
