@@ -6,7 +6,7 @@ import pytest
 
 import compat
 from gradients import close, listed, owner, tensor
-from helpers import INF, quietly
+from helpers import INF, quietly, run_code
 from releases import has, needs, require
 
 torch = require("torch")
@@ -112,6 +112,20 @@ def test_torch_compile(name):
             norm = compiled(parameter, number)
         assert listed(parameter.grad) == close(expected, 2e-6)
         assert norm is None or norm.item() == {"p = 1": 7, "scaled": 2.5}.get(name, 5)
+
+
+@pytest.mark.slow
+def test_an_override_around_the_first_call_does_not_stop_later_compiling():
+    needs("traced clipping")
+    script = """
+        import torch, compat
+        from compat.testing import override_version
+        with override_version("torch", "1.8"):
+            compat.get_total_norm(torch.ones(2))
+        norm = torch.compile(lambda x: compat.get_total_norm(x), backend="eager", fullgraph=True)
+        print(norm(torch.ones(4)).item())
+    """
+    assert run_code(script) == "2.0\n"
 
 
 def test_fake_tensors():

@@ -7,7 +7,7 @@ from typing import Any, Callable, TypeVar
 import torch
 
 from ..._features.selection import is_present
-from ..._versions.detection import detect
+from ..._versions.detection import look_up
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ def uncompiled_before(release: str) -> Callable[[_Function], _Function]:
 
     Not a row of the table: no attribute tells what a compiler can trace.
     """
-    version = detect("torch").version
+    version = look_up("torch")[0].version  # the real one, since this outlasts an override
     compiler_copes = version is not None and version.at_least(release, policy="base")
 
     def guarded(function: Any) -> Any:
