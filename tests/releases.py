@@ -66,7 +66,11 @@ REMOVED = {
 FAULTS = {
     "bfloat16 results": ("torch", ["1.2"], "cuts to bfloat16, where later releases round"),
     "complex32 storages": ("torch", ["1.6"], "makes a complex32 tensor, but no storage for it"),
-    "empty optionals": ("onnxruntime", ["1.10"], "crashes on a model that makes an empty optional"),
+    "empty optionals": (
+        "onnxruntime",
+        ["1.10", "1.11"],
+        "crashes on a model that makes an empty optional",
+    ),
 }
 
 _STARTS = {
