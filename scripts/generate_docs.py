@@ -48,7 +48,8 @@ def features():
         since = f"[{change.since}]({change.link})" if change.link else change.since
         return [f"`{change.feature}`", since or "fallback", change.capability or "", change.note]
 
-    return table(["Name", "Since", "Capability", "What it means"], map(row, CHANGES))
+    public = [change for change in CHANGES if not change.is_private]
+    return table(["Name", "Since", "Capability", "What it means"], map(row, public))
 
 
 def signature(thing):

@@ -19,6 +19,8 @@ from releases import needs, require
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
+# `pytest --device` sets this, and the ranks that a test starts inherit it.
+DEVICE = os.environ.get("COMPAT_TEST_DEVICE", "cpu")
 INF, NAN = float("inf"), float("nan")
 STRICT_COMPILER = [os.environ.get("CXX", "c++"), f"-I{compat.build.include_dir()}"]
 STRICT_COMPILER += ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -58,6 +60,20 @@ def refused(builtin, match):
     with pytest.raises(builtin, match=match) as caught:
         yield
     assert isinstance(caught.value, compat.CompatError)
+
+
+def counting_compiler(function, backend="aot_eager", fullgraph=True):
+    """The function compiled afresh, and a list that gets each graph that is made of it."""
+    import torch._dynamo
+
+    torch._dynamo.reset()
+    graphs = []
+
+    def counted(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend(backend)(graph, inputs)
+
+    return torch.compile(function, backend=counted, fullgraph=fullgraph), graphs
 
 
 def python_command(*arguments):

@@ -14,7 +14,7 @@ import pytest
 TORCH = {
     "1.0": ["float16", "float32", "float64", "jit.trace", "counts that wrap"],
     "1.1": ["bool", "mkldnn", "sparse float16"],
-    "1.2": ["bfloat16"],
+    "1.2": ["bfloat16", "DDP on the CPU"],
     "1.3": ["qint8", "qint32", "per-channel qint8"],
     "1.6": ["complex64", "complex128", "lazy negation", "packed weights"],
     "1.8": ["quint4x2", "lazy modules", "jit.freeze"],
@@ -34,8 +34,9 @@ TORCH = {
     ],
     "2.1": ["traced sizes", "float8_e4m3fn", "float8_e5m2", "pending collectives"],
     "2.2": ["jagged", "jagged views", "mesh slices", "float8_e4m3fnuz", "float8_e5m2fnuz"],
-    "2.3": ["copy-on-write"],
+    "2.3": ["copy-on-write", "GradScaler on the CPU", "FSDP on the CPU"],
     "2.4": ["traced pooling", "mkldnn sizes", "partial products", "fused norms"],
+    "2.6": ["fully_shard"],
     "2.13": ["traced clipping", "a right lp_pool"],
     "2.16": ["stable ABI", "float8_e5m3fnu", "fake CUDA"],
 }

@@ -29,11 +29,11 @@ byte_size(x)
 bytes_breakdown(obj, *, unknown='raise', gradients=False)
 cast_scalar(value, dtype, *, overflow='raise', underflow='zero')
 clip_grad_norm_(parameters, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
-*, group=None, loss_scale=None)
+*, group=None, loss_scale=None, dtype=None)
 clip_grad_value_(parameters, clip_value, foreach=None)
 clip_grads_with_norm_(parameters, max_norm, total_norm, foreach=None)
 clip_tensors_(tensors, max_norm, norm_type=2.0, error_if_nonfinite=False, foreach=None, \
-*, group=None, total_norm=None, loss_scale=None)
+*, group=None, total_norm=None, loss_scale=None, dtype=None)
 coerce_feeds(session, feeds)
 convert_dtype(x, to)
 dense_bytes(x, *, shape=None, dtype=None)

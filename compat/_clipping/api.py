@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
+from typing import Optional, SupportsFloat
+
+from .._core.annotations import Group, NormType, Tensor, TorchDType
+from .._core.rounding import INF
 from .._errors import CompatTypeError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterable, SupportsFloat, Union
-
-    from .._core.annotations import Tensor, TorchDType
-    from .shards import Shards
-
-    _Tensors = Union[Tensor, Shards, Iterable[Union[Tensor, Shards, None]]]
+from .shards import Parameters, Tensors
 
 
 def get_total_norm(
-    tensors: _Tensors,
-    norm_type: SupportsFloat | str = 2.0,
+    tensors: Tensors,
+    norm_type: NormType = 2.0,
     error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
-    dtype: TorchDType | None = None,
+    foreach: Optional[bool] = None,
+    dtype: Optional[TorchDType] = None,
     *,
-    group: object = None,
+    group: Group = None,
 ) -> Tensor:
     """The norm of the tensors as one vector, in which every element counts once.
 
     It takes one collective for each distinct group in `group`, in a `Shards` or in a DTensor's
     mesh, and one for each partial DTensor. Every rank of those must make the call, and all get the
-    same bits. It syncs the host only for `error_if_nonfinite`, or if a group runs on the CPU.
+    same bits. It syncs the host only for `error_if_nonfinite`, if a group runs on the CPU, or if
+    the tensors are on both the CPU and a device.
 
     Args:
         tensors: A tensor, a `Shards`, or an iterable of them. None is skipped.
@@ -49,29 +46,41 @@ def get_total_norm(
     """
     from . import steps
 
-    return steps.guarded(steps.measure)(
-        tensors, norm_type, error_if_nonfinite, foreach, dtype, group
+    return steps.run(
+        steps.clip,
+        tensors,
+        INF,
+        of_gradients=False,
+        norm_type=norm_type,
+        error_if_nonfinite=error_if_nonfinite,
+        foreach=foreach,
+        group=group,
+        dtype=dtype,
     )
 
 
 def clip_grad_norm_(
-    parameters: _Tensors,
+    parameters: Parameters,
     max_norm: SupportsFloat,
-    norm_type: SupportsFloat | str = 2.0,
+    norm_type: NormType = 2.0,
     error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
+    foreach: Optional[bool] = None,
     *,
-    group: object = None,
-    loss_scale: SupportsFloat | None = None,
+    group: Group = None,
+    loss_scale: Optional[SupportsFloat] = None,
+    dtype: Optional[TorchDType] = None,
 ) -> Tensor:
     """Scale the gradients by min(1, max_norm / (norm + 1e-6)), and return their norm.
 
     The norm, its collectives and the other arguments are those of `get_total_norm`.
 
     Args:
+        parameters: As `tensors` there, and modules too. A module stands for its parameters, and
+            those of a `FullyShardedDataParallel` unit are split over its sharding group.
         max_norm: Zero or more. Infinity only measures. A tensor on an accelerator takes a sync.
         loss_scale: The gradients hold this many times their true values. They are unscaled in the
-            same pass, and the unscaled norm is returned. A tensor is not synced.
+            same pass, and the unscaled norm is returned. A tensor is not synced. Do not pass it
+            with a `GradScaler`, whose `step` would unscale again.
 
     >>> weight = torch.zeros(2, requires_grad=True)
     >>> weight.grad = torch.tensor([3e19, 4e19])  # torch's own norm overflows here
@@ -81,7 +90,8 @@ def clip_grad_norm_(
     """
     from . import steps
 
-    return steps.guarded(steps.clip)(
+    return steps.run(
+        steps.clip,
         parameters,
         max_norm,
         of_gradients=True,
@@ -90,19 +100,21 @@ def clip_grad_norm_(
         foreach=foreach,
         group=group,
         loss_scale=loss_scale,
+        dtype=dtype,
     )
 
 
 def clip_tensors_(
-    tensors: _Tensors,
+    tensors: Tensors,
     max_norm: SupportsFloat,
-    norm_type: SupportsFloat | str = 2.0,
+    norm_type: NormType = 2.0,
     error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
+    foreach: Optional[bool] = None,
     *,
-    group: object = None,
-    total_norm: SupportsFloat | None = None,
-    loss_scale: SupportsFloat | None = None,
+    group: Group = None,
+    total_norm: Optional[SupportsFloat] = None,
+    loss_scale: Optional[SupportsFloat] = None,
+    dtype: Optional[TorchDType] = None,
 ) -> Tensor:
     """`clip_grad_norm_` for the tensors themselves, such as `main_grad`s or a flat buffer.
 
@@ -116,7 +128,8 @@ def clip_tensors_(
     """
     from . import steps
 
-    return steps.guarded(steps.clip)(
+    return steps.run(
+        steps.clip,
         tensors,
         max_norm,
         of_gradients=False,
@@ -126,14 +139,15 @@ def clip_tensors_(
         group=group,
         total_norm=total_norm,
         loss_scale=loss_scale,
+        dtype=dtype,
     )
 
 
 def clip_grads_with_norm_(
-    parameters: _Tensors,
+    parameters: Parameters,
     max_norm: SupportsFloat,
     total_norm: SupportsFloat,
-    foreach: bool | None = None,
+    foreach: Optional[bool] = None,
 ) -> None:
     """Scale gradients by min(1, max_norm / (total_norm + 1e-6)), for a norm you reduced yourself.
 
@@ -147,18 +161,18 @@ def clip_grads_with_norm_(
 
     if total_norm is None:
         raise CompatTypeError("total_norm must be a number, not None")
-    steps.guarded(steps.clip)(
-        parameters, max_norm, of_gradients=True, foreach=foreach, total_norm=total_norm
+    steps.run(
+        steps.clip, parameters, max_norm, of_gradients=True, foreach=foreach, total_norm=total_norm
     )
 
 
 def clip_grad_value_(
-    parameters: _Tensors, clip_value: SupportsFloat, foreach: bool | None = None
+    parameters: Parameters, clip_value: SupportsFloat, foreach: Optional[bool] = None
 ) -> None:
     """Clamp gradients to ±`clip_value`. A limit past a dtype's range saturates.
 
-    A sparse gradient is coalesced, and a partial DTensor reduced with a collective, since the
-    limit applies to the sums.
+    The limit applies to sums, so a sparse gradient is coalesced and a partial DTensor is reduced.
+    That takes a collective for each, and one for each group of their meshes.
 
     >>> weight = torch.zeros(3, requires_grad=True)
     >>> weight.grad = torch.tensor([-3.0, 0.5, 4.0])
@@ -168,4 +182,4 @@ def clip_grad_value_(
     """
     from . import steps
 
-    steps.guarded(steps.clamp)(parameters, clip_value, foreach)
+    steps.run(steps.clamp, parameters, clip_value, foreach)

@@ -1,113 +1,128 @@
-"""Process groups and meshes, as sets of ranks."""
+"""Process groups and meshes, as sets of ranks.
+
+Each question to torch.distributed is in a function marked `constant_when_compiled`. A compiler
+cannot trace most of them, and it reuses one group's `get_process_group_ranks` for the next group.
+"""
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from .._backends.torch import torch
-from .._backends.torch.tracing import is_tracing
+from .._backends.torch import has, torch
+from .._core.annotations import Device
 from .._core.buffers import product
+from .._core.loaded import is_instance
 from .._errors import CompatRuntimeError, CompatTypeError, CompatValueError, quote, type_name
-from .._features.selection import is_present
 from .._versions.gates import constant_when_compiled
 
-if TYPE_CHECKING:
-    from .._core.annotations import Device
-
-dist = torch.distributed
-_HAS_GROUP_RANKS = is_present("torch.group_ranks")
-_HAS_BACKEND_CONFIG = is_present("torch.backend_config")
+dist: Any = torch.distributed
+_ACCELERATOR_OF = {"nccl": "cuda", "xccl": "xpu"}  # backends that serve no other device
+_HOST_BACKENDS = ("gloo", "mpi")  # these would copy an accelerator's message to the host
 
 
 class Axis(NamedTuple):
     """A process group of several ranks. Groups with the same ranks are one axis."""
 
     group: Any
-    ranks: tuple[int, ...]  # sorted
+    ranks: frozenset[int]
 
 
-class Span(NamedTuple):
+class RankSet(NamedTuple):
     """The ranks that some axes reach together. `mesh` is given if they are a whole DeviceMesh."""
 
     axes: list[Axis]
     mesh: Any = None
 
 
-def span_of(given: object, argument: str) -> Span:
-    """The span of a group, a DeviceMesh, or a list or tuple of them."""
+ALONE = RankSet([])
+
+
+@constant_when_compiled
+def is_initialized() -> bool:
+    return bool(dist.is_available() and dist.is_initialized())
+
+
+def rank_set(given: object, argument: str) -> RankSet:
+    """The ranks of a group, a DeviceMesh, or a list or tuple of them."""
     items = list(given) if isinstance(given, (list, tuple)) else [given]
     if any(item is None for item in items):
         raise CompatValueError(
             f"{argument} holds None, which torch reads as every rank: write dist.group.WORLD "
             "if you mean that, and otherwise leave it out"
         )
-    if items and not (dist.is_available() and dist.is_initialized()):
+    if items and not is_initialized():
         raise CompatRuntimeError(f"{argument} was given, but torch.distributed is not initialized")
-    axes: list[Axis] = []
-    for item in items:
-        is_outside = not is_member(item) if _is_mesh(item) else _is_outside(item)
-        if is_outside:
-            raise CompatRuntimeError(f"this rank is not a member of the given {argument}")
-        axes += mesh_span(item).axes if _is_mesh(item) else _axes([_checked(item, argument)])
-    others = [rank for axis in axes for rank in axis.ranks if rank != dist.get_rank()]
-    if len(set(others)) < len(others):
-        raise CompatValueError(
-            f"the groups in {argument} must share only this rank, but their ranks are "
-            f"{quote([list(axis.ranks) for axis in axes])}"
-        )
-    return Span(axes, items[0] if len(items) == 1 and _is_mesh(items[0]) else None)
+    sets = [_one_rank_set(item, argument) for item in items]
+    if len(sets) == 1:
+        return sets[0]
+    axes = [axis for each in sets for axis in each.axes]
+    for index, axis in enumerate(axes):
+        if any(len(axis.ranks & other.ranks) > 1 for other in axes[:index]):
+            raise CompatValueError(
+                f"the groups in {argument} must share only this rank, but their ranks are "
+                f"{quote([sorted(each.ranks) for each in axes])}"
+            )
+    return RankSet(axes)
+
+
+def _one_rank_set(item: Any, argument: str) -> RankSet:
+    if isinstance(item, dist.ProcessGroup) or item is dist.group.WORLD:  # a bare marker up to 1.7
+        return RankSet(_axes([item]))
+    is_mesh = _is_mesh(item)
+    if is_mesh and is_member(item):
+        return mesh_rank_set(item)
+    outsider = dist.GroupMember.NON_GROUP_MEMBER  # what new_group gives the ranks it leaves out
+    if is_mesh or (type(item) is type(outsider) and item == outsider):
+        raise CompatRuntimeError(f"this rank is not a member of the given {argument}")
+    raise CompatTypeError(
+        f"{argument} must be a process group, a DeviceMesh or a list of them, "
+        f"not {type_name(item)} {quote(item)}"
+    )
+
+
+def _real(item: Any) -> Any:
+    """A compiler passes a group or a mesh in a stand-in, which shows few of its attributes."""
+    is_stand_in = is_instance(item, "torch._library.fake_class_registry", "FakeScriptObject")
+    return item.real_obj if is_stand_in else item
 
 
 # DeviceMesh changed its module and its methods up to 2.2. These three ask the mesh itself, since
-# probing the class from the table of changes would make every user import DTensor.
+# a probe in the table of changes would make every user import DTensor.
+@constant_when_compiled
 def _is_mesh(item: object) -> bool:
-    return any(kind.__name__ == "DeviceMesh" for kind in type(item).__mro__)
+    return any(kind.__name__ == "DeviceMesh" for kind in type(_real(item)).__mro__)
 
 
+@constant_when_compiled
 def is_member(mesh: Any) -> bool:
     return not hasattr(mesh, "get_coordinate") or mesh.get_coordinate() is not None
 
 
-def mesh_groups(mesh: Any) -> list[Any]:
+def mesh_group(mesh: Any, dim: int) -> Any:
     if hasattr(mesh, "get_group"):
-        return [mesh.get_group(dim) for dim in range(mesh.ndim)]
-    return list(mesh.get_dim_groups())
+        return mesh.get_group(dim)
+    return mesh.get_dim_groups()[dim]
 
 
-def mesh_span(mesh: Any) -> Span:
-    return Span(_axes(mesh_groups(mesh)), mesh)
-
-
-def _is_outside(group: object) -> bool:
-    """`new_group` gives this marker to the ranks that it leaves out."""
-    marker = dist.GroupMember.NON_GROUP_MEMBER
-    return type(group) is type(marker) and group == marker
-
-
-def _checked(group: object, argument: str) -> object:
-    # Up to 1.7, WORLD is a bare marker too.
-    if not isinstance(group, dist.ProcessGroup) and group is not dist.group.WORLD:
-        raise CompatTypeError(
-            f"{argument} must be a process group, a DeviceMesh or a list of them, "
-            f"not {type_name(group)} {quote(group)}"
-        )
-    return group
+def mesh_rank_set(mesh: Any) -> RankSet:
+    return RankSet(_axes([mesh_group(mesh, dim) for dim in range(mesh.ndim)]), mesh)
 
 
 def _axes(groups: list[Any]) -> list[Axis]:
-    """A group of one rank needs no collective, and up to 1.1 gloo fails to gather in it."""
-    axes = [Axis(group, tuple(sorted(_ranks_of(group)))) for group in groups]
+    """A group of one rank needs no collective, so it is no axis."""
+    axes = [Axis(group, _ranks_of(group)) for group in groups]
     return [axis for axis in axes if len(axis.ranks) > 1]
 
 
-def _ranks_of(group: Any) -> list[int]:
+@constant_when_compiled
+def _ranks_of(group: Any) -> frozenset[int]:
     try:
-        if _HAS_GROUP_RANKS:
-            return list(dist.get_process_group_ranks(group))
-        if group is dist.group.WORLD:  # up to 1.12
-            return list(range(dist.get_world_size()))
-        return list(sys.modules["torch.distributed.distributed_c10d"]._pg_group_ranks[group])
+        if has.group_ranks:
+            return frozenset(dist.get_process_group_ranks(group))
+        if group is dist.group.WORLD:
+            return frozenset(range(dist.get_world_size()))
+        return frozenset(sys.modules["torch.distributed.distributed_c10d"]._pg_group_ranks[group])
     except KeyError:
         raise CompatRuntimeError(
             "a process group is unknown to torch.distributed: it was destroyed, "
@@ -115,45 +130,65 @@ def _ranks_of(group: Any) -> list[int]:
         ) from None
 
 
-def is_first_in_both(a: Span, b: Span) -> bool:
-    """Whether no rank below this one lies in both spans."""
+@constant_when_compiled
+def _ranks_of_mesh(mesh: Any) -> frozenset[int]:
+    return frozenset(mesh.mesh.flatten().tolist())
+
+
+@constant_when_compiled
+def place_in(group: Any) -> int:
+    return int(dist.get_rank(group))
+
+
+def is_first_in_both(a: RankSet, b: RankSet) -> bool:
+    """Whether no rank below this one lies in both sets."""
     if not a.axes or not b.axes:
         return True
     me = dist.get_rank()
-    return all(min(set(x) & set(y)) == me for x in _rank_sets(a) for y in _rank_sets(b))
+    return all(min(x & y) == me for x in _known_ranks(a) for y in _known_ranks(b))
 
 
-def _rank_sets(span: Span) -> list[tuple[int, ...]]:
-    """All the span's ranks where this rank can know them, and otherwise those of each axis."""
-    if product([len(axis.ranks) for axis in span.axes]) == dist.get_world_size():
-        return [tuple(range(dist.get_world_size()))]
-    if span.mesh is not None and len(span.axes) > 1 and not is_tracing():
-        return [tuple(span.mesh.mesh.flatten().tolist())]
-    return [axis.ranks for axis in span.axes]
+def _known_ranks(ranks: RankSet) -> list[frozenset[int]]:
+    """The whole set where this rank can know it, and otherwise the ranks of each axis."""
+    if len(ranks.axes) > 1:
+        if product([len(axis.ranks) for axis in ranks.axes]) == dist.get_world_size():
+            return [_ranks_of(dist.group.WORLD)]
+        if ranks.mesh is not None:
+            return [_ranks_of_mesh(ranks.mesh)]
+    return [axis.ranks for axis in ranks.axes]
 
 
-def message_device(group: Any, local_devices: list[Device]) -> Device:
-    """A device that the group serves. Its type depends on the group alone, so all ranks agree."""
-    config = dist.get_backend_config(group) if _HAS_BACKEND_CONFIG else dist.get_backend(group)
-    kind = _device_type(str(config))
-    bound = getattr(group, "bound_device_id", None)  # from 2.3, and only if the user bound one
-    for device in [bound, *local_devices]:
-        if device is not None and device.type == kind:
-            return device
+def message_device(group: Any, local: Device | None) -> Device:
+    """A device that the group serves. Its type depends on no tensor, so that all ranks agree."""
+    kind, bound_index = _served_device(group)
+    if bound_index is not None:
+        return torch.device(kind, bound_index)
+    if local is not None and local.type == kind:
+        return local
     return torch.device(kind)  # the current one
 
 
 @constant_when_compiled
-def _device_type(config: str) -> str:
-    """From a config such as "cpu:gloo,cuda:nccl", or up to 1.13 from a backend's name.
+def _served_device(group: Any) -> tuple[str, int | None]:
+    describe = dist.get_backend_config if has.backend_config else dist.get_backend
+    kind = _device_type(str(describe(group)))
+    bound = getattr(_real(group), "bound_device_id", None)  # from 2.3, if the user bound one
+    if bound is not None and bound.type == kind:
+        return kind, bound.index
+    return kind, None
 
-    An accelerator with a backend of its own comes first, because a message from it takes no sync.
-    """
+
+def _device_type(config: str) -> str:
+    """From a config such as "cpu:gloo,cuda:nccl", or up to 1.13 from a backend's name."""
     if ":" not in config:
-        return "cuda" if config == "nccl" else "cpu"
+        config = f"cpu:{config},cuda:{config}"
     backends = dict(pair.split(":") for pair in config.split(","))
+    # torch lists a backend for the CPU whenever it does not know better, as 2.0 does for NCCL.
+    if backends.get("cpu") in _ACCELERATOR_OF:
+        return _ACCELERATOR_OF[backends["cpu"]]
+    # Prefer an accelerator, since a message from it takes no sync.
     for kind, backend in backends.items():
         is_available = getattr(getattr(torch, kind, None), "is_available", None)
-        if backend != backends.get("cpu") and is_available and is_available():
+        if kind != "cpu" and backend not in _HOST_BACKENDS and is_available and is_available():
             return kind
     return "cpu" if "cpu" in backends else next(iter(backends))

@@ -6,40 +6,48 @@ groups, and a DTensor over its mesh. Norms travel up the tree, one level at a ti
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from .._backends.torch import torch
-from . import devices
-from .groups import Axis, Span, dist, is_first_in_both, message_device
-from .norms import combined, scaled_norm
-
-if TYPE_CHECKING:
-    from .._core.annotations import Device, Tensor
+from .._core.annotations import Device, Tensor
+from . import devices, groups
+from .groups import Axis, RankSet
+from .powers import combined, scaled_norm
 
 
 class Spread:
-    """Tensors of which each rank of a span holds a different part."""
+    """Tensors of which each rank of a set holds a different part."""
 
-    def __init__(self, span: Span, outer_spans: list[Span]) -> None:
-        self.spans = [*outer_spans, span]
+    def __init__(self, ranks: RankSet, outer_sets: list[RankSet]) -> None:
+        self.rank_sets = [*outer_sets, ranks]
         # An axis that an outer spread has too is left to that one's collective.
-        outer_axes = [axis.ranks for outer in outer_spans for axis in outer.axes]
-        self.axes = [axis for axis in span.axes if axis.ranks not in outer_axes]
-        agreeing = span if len(self.axes) == len(span.axes) else Span(self.axes)
-        # Ranks that agree on this norm may meet again further out, where only one contributes it.
-        self.contributes = all(is_first_in_both(agreeing, outer) for outer in outer_spans)
+        outer_axes = [axis.ranks for outer in outer_sets for axis in outer.axes]
+        self.axes = [axis for axis in ranks.axes if axis.ranks not in outer_axes]
+        # After this spread's collectives, these ranks all hold the same norm. Where several of
+        # them meet again further out, only the first may add it.
+        agreeing = ranks if len(self.axes) == len(ranks.axes) else RankSet(self.axes)
+        self.contributes = all(groups.is_first_in_both(agreeing, outer) for outer in outer_sets)
         self.tensors: list[Tensor] = []
         self.norms: list[Tensor] = []
-        self.inner: dict[tuple[tuple[int, ...], ...], Spread] = {}
+        self.inner: dict[tuple[frozenset[int], ...], Spread] = {}
+        self._by_mesh: dict[object, Spread | None] = {}
 
-    def within(self, span: Span) -> Spread:
-        """The spread, inside this one, of tensors that are further split over `span`."""
-        key = tuple(axis.ranks for axis in span.axes)
+    def within(self, ranks: RankSet) -> Spread:
+        """The spread, inside this one, of tensors that are further split over `ranks`."""
+        key = tuple(axis.ranks for axis in ranks.axes)
         if not key:
             return self
         if key not in self.inner:
-            self.inner[key] = Spread(span, self.spans)
+            self.inner[key] = Spread(ranks, self.rank_sets)
         return self.inner[key]
+
+    def on_mesh_of(self, dtensor: Any) -> Spread | None:
+        """`within` the DTensor's mesh, or None on a rank outside that mesh."""
+        mesh = dtensor.device_mesh
+        if mesh not in self._by_mesh:
+            is_here = groups.is_member(mesh)
+            self._by_mesh[mesh] = self.within(groups.mesh_rank_set(mesh)) if is_here else None
+        return self._by_mesh[mesh]
 
     def levels(self) -> list[list[Spread]]:
         """Every spread in the tree, by depth, with the deepest first."""
@@ -49,41 +57,49 @@ class Spread:
         return levels
 
 
-def reduce(
-    root: Spread, p: float, local_devices: list[Device], has_failed: bool
-) -> tuple[list[Tensor], Tensor | None]:
-    """Run every collective, given each spread's local `norms`.
+def reduce(root: Spread, p: float, local: Device | None, has_refused: bool) -> Tensor | None:
+    """Run every collective. From each spread's local `norms`, this leaves the total's in the root.
 
-    Gives the norms that make up the total. If a collective ran, it also gives a number that is NaN
-    if this rank or one that it heard from has failed, and otherwise 0.
+    Gives the refusal flag, or None if no collective ran. The flag is NaN if this rank, or one that
+    it heard from, has refused its input. Otherwise it is 0, so it can be added to a result.
     """
-    failure = None
+    flag = None
     for level in root.levels():
         for spread in level:
             for inner in spread.inner.values():
-                spread.norms += inner.norms if inner.contributes else []
-        # Those with the most axes set the order, which must be the same on all of their ranks.
-        level = sorted(level, key=lambda spread: -len(spread.axes))
-        axes = {axis.ranks: axis for spread in reversed(level) for axis in spread.axes}
-        for ranks in dict.fromkeys([axis.ranks for spread in level for axis in spread.axes]):
-            device = message_device(axes[ranks].group, local_devices)
-            if failure is None:
-                failure = devices.number_on(device, float("nan") if has_failed else 0.0)
-            members = [each for each in level if ranks in [axis.ranks for axis in each.axes]]
-            failure = _exchange(axes[ranks], members, p, devices.moved_to(device, failure))
-    return root.norms, failure
+                if inner.contributes:
+                    spread.norms += inner.norms
+        for axis in _axes_in_order(level):
+            device = groups.message_device(axis.group, local)
+            if flag is None:
+                flag = devices.number_on(device, float("nan") if has_refused else 0.0)
+            on_axis = [each for each in level if axis.ranks in [own.ranks for own in each.axes]]
+            flag = _exchange(axis, on_axis, p, devices.moved_to(device, flag))
+    return flag
 
 
-def _exchange(axis: Axis, spreads: list[Spread], p: float, failure: Tensor) -> Tensor:
+def _axes_in_order(level: list[Spread]) -> list[Axis]:
+    """Each distinct axis once. Spreads with more axes go first, so that their ranks agree on it."""
+    axes: dict[frozenset[int], Axis] = {}
+    for spread in sorted(level, key=lambda spread: -len(spread.axes)):
+        for axis in spread.axes:
+            axes.setdefault(axis.ranks, axis)
+    return list(axes.values())
+
+
+def _exchange(axis: Axis, spreads: list[Spread], p: float, flag: Tensor) -> Tensor:
     """One collective, which leaves each spread with its norm across the axis.
 
-    Gathering and sorting, and not reducing, has every rank do the same sums on the same numbers.
+    Each rank fills its own row of a table of zeros, so summing the tables rounds nothing. That
+    gathers the rows into one tensor on every release and backend, which `all_gather` does not.
     """
-    mine = torch.stack([*(combined(each.norms, p, failure.device) for each in spreads), failure])
-    rows = list(mine.new_empty((len(axis.ranks), len(spreads) + 1)).unbind(0))
-    dist.all_gather(rows, mine, group=axis.group)
-    *columns, failures = torch.stack(rows).unbind(1)
+    mine = torch.stack([*(combined(each.norms, p, flag.device) for each in spreads), flag])
+    table = mine.new_zeros((len(axis.ranks), len(spreads) + 1))
+    table[groups.place_in(axis.group)] = mine
+    groups.dist.all_reduce(table, group=axis.group)
+    *columns, flags = table.unbind(1)
     for spread, column in zip(spreads, columns):
+        # Sorted, so that groups which hold the same norms in another order get the same bits.
         ascending, _ = column.sort()
         spread.norms = [scaled_norm(ascending, p)]
-    return failures.sum()
+    return flags.sum()

@@ -2,92 +2,108 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterator
+from typing import Iterator, NamedTuple
 
 from .._backends.torch import torch
 from .._backends.torch.tracing import is_tracing
 from .._backends.torch.values import describe
 from .._backends.torch.variants import adapters, clamp_each, multiply_each
+from .._core.annotations import Tensor, TorchDType
 from .._core.dtypes import BY_NAME
 from .._core.formats import COMPLEX_PARTS, FLOAT_FORMATS
 from .._core.rounding import INF, round_to
 from . import devices
+from .changing import change
 from .gradients import Gradients
-from .norms import power_of_two_near
-
-if TYPE_CHECKING:
-    from .._core.annotations import Tensor, TorchDType
+from .pieces import FUSED_BLOCK, block_size, split_all
 
 _EPSILON = 1e-6  # torch's
-_SMALLEST_FLOAT16 = 2.0**-24
+# With a limit of this or more, the coefficient is a normal float32 for any norm under 1e31.
+_EVERYDAY_LIMIT = 1e-6
 
 
-def scale(
-    gradients: Gradients,
-    max_norm: float,
-    norm: Tensor,
-    loss_scale: Tensor | float | None,
-    foreach: bool | None,
-) -> None:
-    """Multiply by min(1, max_norm / (norm + epsilon)) / loss_scale. `norm` is the unscaled one."""
-    if loss_scale is None and (
-        max_norm == INF or (devices.is_host(norm) and max_norm >= norm.item() + _EPSILON)
-    ):
+class Coefficient(NamedTuple):
+    """min(1, limit / (norm + epsilon)) / loss_scale. It may be too small for any one float."""
+
+    limit: Tensor | float  # a tensor only in a trace
+    norm: Tensor  # of the unscaled gradients
+    loss_scale: Tensor | float | None
+
+
+def scale(gradients: Gradients, coefficient: Coefficient, foreach: bool | None) -> None:
+    if _is_surely_one(coefficient):
         return
 
     def multiply(tensors: list[Tensor]) -> None:
         first = tensors[0]
-        here = devices.moved_to(first.device, norm)
-        unscale = None if loss_scale is None else devices.moved_to(first.device, loss_scale)
-        factors_for = _host_factors if devices.is_host(here) else _device_factors
-        factors = factors_for(first, max_norm, here, unscale)
-        if devices.has_own_kernels(first):
-            is_fused = devices.can_fuse(tensors, foreach)
-            for factor in factors:
-                (adapters.multiply if is_fused else multiply_each)(tensors, factor)
+        if devices.is_host(first):
+            factors = _host_factors(coefficient, first)
         else:
+            factors = _device_factors(coefficient, first)
+        if not devices.has_own_kernels(first):
             for piece in _widened_pieces(tensors):
                 for factor in factors:
                     piece.mul_(factor)
+            return
+        multiply_all = adapters.multiply if devices.can_fuse(tensors, foreach) else multiply_each
+        tensors = split_all(tensors, FUSED_BLOCK)
+        for factor in factors:
+            multiply_all(tensors, factor)
 
-    gradients.change(multiply)
+    change(gradients, multiply)
 
 
-def _host_factors(
-    like: Tensor, max_norm: float, norm: Tensor, loss_scale: Tensor | None
-) -> list[Tensor]:
+def _is_surely_one(coefficient: Coefficient) -> bool:
+    limit, norm, loss_scale = coefficient
+    if loss_scale is not None or isinstance(limit, torch.Tensor):
+        return False
+    return limit == INF or (devices.is_host(norm) and limit >= norm.item() + _EPSILON)
+
+
+def _host_factors(coefficient: Coefficient, like: Tensor) -> list[Tensor]:
     """The coefficient, as two factors if it is too small for one. Each product rounds once."""
     dtype = _working_type(like)
     smallest = 2.0 ** FLOAT_FORMATS[describe(dtype).name].min_exponent
-    unscale = 1.0 if loss_scale is None else loss_scale.item()
-    divisor = norm.item() + _EPSILON
-    if max_norm == INF or max_norm >= divisor:
+    limit = float(coefficient.limit)
+    divisor = coefficient.norm.item() + _EPSILON
+    unscale = 1.0 if coefficient.loss_scale is None else float(coefficient.loss_scale)
+    if limit == INF or limit >= divisor:
         factors = [1 / unscale]
-    elif max_norm / divisor / unscale < smallest:
-        factors = [max_norm / (divisor * smallest) / unscale, smallest]
+    elif limit / divisor / unscale < smallest:
+        factors = [limit / (divisor * smallest) / unscale, smallest]
     else:
-        factors = [max_norm / divisor / unscale]
+        factors = [limit / divisor / unscale]
     return [torch.full((), factor, dtype=dtype, device=like.device) for factor in factors]
 
 
-def _device_factors(
-    like: Tensor, max_norm: float, norm: Tensor, loss_scale: Tensor | None
-) -> list[Tensor]:
-    """The coefficient with no branch on its value, in the dtype that the fused multiply needs."""
-    if max_norm == INF:
-        coefficient = torch.ones_like(norm)
-    else:
-        # A number over a tensor would take a reciprocal, which rounds twice and can underflow.
-        coefficient = ((torch.zeros_like(norm) + max_norm) / (norm + _EPSILON)).clamp(max=1)
-    if loss_scale is not None:
-        coefficient = coefficient / loss_scale
-    if not devices.has_own_kernels(like):
-        return [coefficient.to(torch.float32)]
-    if like.dtype is not torch.float16:
-        return [coefficient.to(like.dtype)]
-    # Everyday coefficients underflow float16, so their power of two takes a pass of its own.
-    power = power_of_two_near(coefficient, torch.float32).clamp(_SMALLEST_FLOAT16, 2.0**15)
-    return [(coefficient / power).to(like.dtype), power.to(like.dtype)]
+def _device_factors(coefficient: Coefficient, like: Tensor) -> list[Tensor]:
+    """The coefficient with no branch on the norm, in the dtype that the fused multiply needs."""
+    limit = devices.moved_to(like.device, coefficient.limit)
+    divisor = devices.moved_to(like.device, coefficient.norm) + _EPSILON
+    is_within = (divisor <= limit) | (limit == INF)
+    numerator = limit.masked_fill(is_within, 1)
+    denominator = divisor.masked_fill(is_within, 1)
+    if coefficient.loss_scale is not None:
+        denominator = denominator * devices.moved_to(like.device, coefficient.loss_scale)
+
+    dtype = like.dtype if devices.has_own_kernels(like) else torch.float32
+    is_everyday = isinstance(coefficient.limit, float) and coefficient.limit >= _EVERYDAY_LIMIT
+    if is_everyday and dtype is not torch.float16:
+        return [(numerator / denominator).to(dtype)]
+    # The coefficient may underflow this dtype, so its power of two takes a pass of its own.
+    # Multiplying by that changes no digit.
+    exponent = (numerator / denominator).log2().ceil().clamp(*_exponent_range(dtype))
+    power = torch.pow(2.0, exponent)
+    return [(numerator / (denominator * power)).to(dtype), power.to(dtype)]
+
+
+def _exponent_range(dtype: TorchDType) -> tuple[int, int]:
+    """The powers of two that a factor of this dtype may be."""
+    if dtype is torch.float16:
+        return -24, 15  # subnormals too, as float16 is multiplied in float32
+    if describe(dtype).name in ("float64", "complex128"):
+        return -1022, 1023
+    return -126, 127
 
 
 def clamp(gradients: Gradients, limit: float, foreach: bool | None) -> None:
@@ -95,23 +111,29 @@ def clamp(gradients: Gradients, limit: float, foreach: bool | None) -> None:
         first = tensors[0]
         name = describe(first.dtype).name
         held = _held(limit, COMPLEX_PARTS.get(name, name))
-        if devices.has_own_kernels(first):
-            is_fused = devices.can_fuse(tensors, foreach)
-            if devices.is_complex(first):
-                tensors = [torch.view_as_real(tensor) for tensor in tensors]
-            (adapters.clamp if is_fused else clamp_each)(tensors, held)
-        else:
+        if not devices.has_own_kernels(first):
             for piece in _widened_pieces(tensors):
-                clamp_each([torch.view_as_real(piece) if name in COMPLEX_PARTS else piece], held)
+                clamp_each(_as_real([piece]), held)
+            return
+        clamp_all = adapters.clamp if devices.can_fuse(tensors, foreach) else clamp_each
+        clamp_all(split_all(_as_real(tensors), FUSED_BLOCK), held)
 
-    gradients.change(clamp_group, coalesce=True)
+    change(gradients, clamp_group, coalesce=True)
+
+
+def _as_real(tensors: list[Tensor]) -> list[Tensor]:
+    if devices.is_complex(tensors[0]):
+        return [torch.view_as_real(tensor) for tensor in tensors]
+    return tensors
 
 
 def _held(limit: float, dtype_name: str) -> float:
     """The limit as the dtype holds it. Exact rounding does not trace, so there torch rounds."""
     if not is_tracing():
         return round_to(limit, BY_NAME[dtype_name], overflow="saturate").real
-    return limit if limit == INF else min(limit, FLOAT_FORMATS[dtype_name].largest)
+    if limit == INF:
+        return limit
+    return min(limit, FLOAT_FORMATS[dtype_name].largest)
 
 
 def _working_type(like: Tensor) -> TorchDType:
@@ -121,8 +143,7 @@ def _working_type(like: Tensor) -> TorchDType:
 
 def _widened_pieces(tensors: list[Tensor]) -> Iterator[Tensor]:
     """Float32 copies to change in place, each of which is then written back."""
-    for tensor in tensors:
-        for piece in [tensor] if is_tracing() else devices.pieces(tensor):
-            wide = devices.widened(piece, torch.float32)
-            yield wide
-            piece.copy_(wide)
+    for piece in split_all(tensors, block_size(tensors[0].device)):
+        wide = devices.widened(piece, torch.float32)
+        yield wide
+        piece.copy_(wide)

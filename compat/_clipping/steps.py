@@ -1,47 +1,28 @@
-"""The steps of each public call. Every argument is checked before a gradient changes."""
+"""The steps of each public call: collect, check, run the collectives, raise, and then change."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any, Callable, TypeVar
 
-from .._backends.torch import torch
-from .._backends.torch.reading import checked_extents
-from .._backends.torch.tracing import is_tracing, uncompiled_before
-from .._backends.torch.values import describe, is_dtensor
+from .._backends.torch import has, torch
+from .._backends.torch.tracing import eager_on_old_compilers
+from .._core.annotations import Tensor
 from .._core.rounding import INF
-from .._errors import CompatRuntimeError, CompatTypeError, CompatValueError, quote
-from .._scalars.reading import read_flag, read_norm_type, to_double
-from . import devices, dtensors, scaling
-from .call import Call
+from .._errors import CompatRuntimeError
+from .._scalars.reading import read_flag
+from . import arguments, devices, dtensors, gradients, groups, mistakes, ranks, scaling
+from .errors import DeferredError
+from .gradients import Gradients
+from .inputs import Inputs, MeshTensor, collect
+from .norms import local_norm
+from .powers import combined
 
-if TYPE_CHECKING:
-    from .._core.annotations import Device, Tensor
-
-_CALLER = 3  # frames from a step up to the user's code
-
-guarded = uncompiled_before("2.13")  # older compilers can crash on a step
+_Result = TypeVar("_Result")
 
 
-def measure(
-    tensors: object,
-    norm_type: object,
-    error_if_nonfinite: bool,
-    foreach: bool | None,
-    dtype: object,
-    group: object,
-) -> Tensor:
+def run(step: Callable[..., _Result], *given: object, **options: object) -> _Result:
     with torch.no_grad():
-        call = Call(tensors, group, of_gradients=False)
-        p = call.attempt(_read_order, norm_type) or 2.0
-        must_be_finite = call.attempt(read_flag, error_if_nonfinite, "error_if_nonfinite")
-        call.attempt(_check_result_type, dtype)
-        call.check(will_scale=False)
-        norm = call.total_norm(p, foreach)
-        call.warn_of_a_likely_mistake(_CALLER)
-        norm = norm if dtype is None else norm.to(dtype)
-        if must_be_finite:
-            _check_finite(norm, p)
-        return norm
+        return eager_on_old_compilers(step, has.compiled_clipping)(*given, **options)
 
 
 def clip(
@@ -55,93 +36,131 @@ def clip(
     group: object = None,
     total_norm: object = None,
     loss_scale: object = None,
+    dtype: object = None,
 ) -> Tensor:
-    with torch.no_grad():
-        call = Call(given, group, of_gradients=of_gradients)
-        limit = call.attempt(_read_limit, max_norm, "max_norm") or 0.0
-        p = call.attempt(_read_order, norm_type) or 2.0
-        must_be_finite = call.attempt(read_flag, error_if_nonfinite, "error_if_nonfinite")
-        scale = None if loss_scale is None else call.attempt(_read_loss_scale, loss_scale)
-        call.check(will_scale=limit != INF or scale is not None)
-        if total_norm is None:
-            norm = call.total_norm(p, foreach)
-        else:
-            norm = _read_norm(total_norm, call.first_device() or torch.device("cpu"))
-        gradients = call.gradients()
-        call.warn_of_a_likely_mistake(_CALLER)
-        if scale is not None:
-            norm = norm / devices.moved_to(norm.device, scale)
-        if must_be_finite:
-            _check_finite(norm, p)
-        scaling.scale(gradients, limit, norm, scale, foreach)
-        return norm
+    """Every call but `clip_grad_value_`. With an infinite `max_norm` it only measures."""
+    errors = DeferredError()
+    inputs = collect(given, group, errors, of_gradients=of_gradients)
+    limit = errors.attempt(arguments.read_max_norm, max_norm)
+    p = errors.attempt(arguments.read_order, norm_type) or 2.0
+    must_be_finite = errors.attempt(read_flag, error_if_nonfinite, "error_if_nonfinite")
+    scale = errors.attempt(arguments.read_loss_scale, loss_scale)
+    result_type = errors.attempt(arguments.read_result_type, dtype)
+    only_measures = scale is None and isinstance(limit, float) and limit == INF
+    if not only_measures:
+        for each in inputs.on_meshes:
+            errors.attempt(dtensors.check_scalable, each.dtensor)
+    checked = errors.attempt(_checked, inputs)
+
+    if total_norm is None:
+        norm = _total_norm(inputs, p, foreach, errors)
+    else:
+        device = errors.attempt(inputs.device) or torch.device("cpu")
+        norm = arguments.read_total_norm(total_norm, device)
+    errors.raise_if_any()
+    assert limit is not None and checked is not None  # or there was an error to raise
+    clips_by_own_norm = total_norm is None and not only_measures
+    mistakes.warn(inputs, of_gradients=of_gradients, clips_by_own_norm=clips_by_own_norm)
+
+    if scale is not None:
+        norm = norm / devices.moved_to(norm.device, scale)
+    if isinstance(limit, torch.Tensor):
+        norm = norm.masked_fill(limit.isnan().to(norm.device), float("nan"))
+    result = norm if result_type is None else norm.to(result_type)
+    if must_be_finite:
+        _check_finite(result, p)
+    scaling.scale(checked, scaling.Coefficient(limit, norm, scale), foreach)
+    return result
 
 
 def clamp(parameters: object, clip_value: object, foreach: bool | None) -> None:
-    with torch.no_grad():
-        call = Call(parameters, None, of_gradients=True)
-        limit = call.attempt(_read_limit, clip_value, "clip_value") or 0.0
-        call.check(will_scale=False)
-        call.replace_partial_gradients()
-        gradients = call.gradients()
-        call.warn_of_a_likely_mistake(_CALLER)
-        scaling.clamp(gradients, limit, foreach)
+    errors = DeferredError()
+    inputs = collect(parameters, None, errors, of_gradients=True)
+    limit = errors.attempt(arguments.read_limit, clip_value, "clip_value")
+    checked = errors.attempt(_checked, inputs)
+    if any(dtensors.is_partial(each.dtensor) for each in inputs.on_meshes):
+        inputs = _with_sums_done(inputs, errors)
+        checked = errors.attempt(_checked, inputs)
+    errors.raise_if_any()
+    assert limit is not None and checked is not None  # or there was an error to raise
+    mistakes.warn(inputs, of_gradients=True)
+    scaling.clamp(checked, limit, foreach)
 
 
-def _read_order(norm_type: object) -> float:
-    p = read_norm_type(norm_type)
-    if not p > 0:
-        raise CompatValueError(f"norm_type must be positive or 'inf', not {quote(norm_type)}")
-    return p
+def _checked(inputs: Inputs) -> Gradients:
+    shards = [dtensors.local_part(each.dtensor) for each in inputs.on_meshes]
+    return gradients.checked(inputs.local + shards)
 
 
-def _read_limit(value: object, name: str) -> float:
-    limit = to_double(value, name)
-    if not limit >= 0:
-        raise CompatValueError(f"{name} must be zero or more, not {limit}")
-    return limit
+def _total_norm(inputs: Inputs, p: float, foreach: bool | None, errors: DeferredError) -> Tensor:
+    for each in inputs.on_meshes:
+        dtensor = _reduced(each.dtensor, errors)
+        if dtensors.is_first_replica(dtensor):
+            each.spread.tensors.append(dtensors.local_part(dtensor))
+    for level in inputs.root.levels():
+        for spread in level:
+            if spread.tensors and errors.error is None:
+                errors.attempt(_add_local_norm, spread, p, foreach)
+
+    device = errors.attempt(inputs.device)
+    # A rank with no gradients still has its parameters to say which accelerator is its own.
+    home = device or errors.attempt(lambda: inputs.listed[0].device if inputs.listed else None)
+    flag = ranks.reduce(inputs.root, p, home, errors.error is not None)
+    errors.raise_if_any()
+    if flag is None:
+        return combined(inputs.root.norms, p, device or torch.device("cpu"))
+    _raise_if_a_peer_refused(flag)
+    device = device or flag.device
+    return combined(inputs.root.norms, p, device) + devices.moved_to(device, flag)
 
 
-def _read_norm(total_norm: object, device: Device) -> Tensor:
-    if isinstance(total_norm, torch.Tensor) and is_dtensor(total_norm):
-        total_norm = dtensors.local_part(dtensors.reduced(total_norm))
-    norm = _unread_number(total_norm)
-    if norm is not None:
-        return norm
-    number = to_double(total_norm, "total_norm")
-    if number < 0:
-        raise CompatValueError(f"total_norm must be zero or more, not {number}")
-    return devices.number_on(device, number)
+def _add_local_norm(spread: ranks.Spread, p: float, foreach: bool | None) -> None:
+    elements = [gradients.norm_elements(tensor) for tensor in spread.tensors]
+    spread.norms.append(local_norm(elements, p, foreach))
 
 
-def _read_loss_scale(loss_scale: object) -> Tensor | float:
-    scale = _unread_number(loss_scale)
-    if scale is not None:  # refusing a bad one would take a sync, so it makes the norm NaN
-        return scale.masked_fill((scale <= 0) | (scale == INF), float("nan"))
-    number = to_double(loss_scale, "loss_scale")
-    if not 0 < number < INF:
-        raise CompatValueError(f"loss_scale must be positive and finite, not {number}")
-    return number
+def _reduced(dtensor: Tensor, errors: DeferredError) -> Any:
+    """A rank that cannot read its part of a pending sum joins with zeros, and refuses later."""
+    if not dtensors.is_partial(dtensor):
+        return dtensor
+    if errors.attempt(gradients.checked, [dtensors.local_part(dtensor)]) is None:
+        dtensor = dtensors.zeros_like(dtensor)
+    return dtensors.reduced(dtensor)
 
 
-def _unread_number(value: Tensor) -> Tensor | None:
-    """A one-element tensor whose value would take a sync to read, as a 0-dim double."""
-    if not isinstance(value, torch.Tensor) or devices.is_host(value) or is_dtensor(value):
-        return None
-    if not is_tracing():
-        if value.numel() != 1 or describe(value.dtype).kind not in ("float", "int", "uint"):
-            return None
-        checked_extents(value)
-    return devices.moved_to(value.device, value.detach().reshape(()))
+def _with_sums_done(inputs: Inputs, errors: DeferredError) -> Inputs:
+    """Replace each partial gradient by its reduced form, on every rank of its mesh or on none."""
+    partial = [each for each in inputs.on_meshes if dtensors.is_partial(each.dtensor)]
+    sums = [_reduced(each.dtensor, errors) for each in partial]
+    meshes = ranks.Spread(groups.ALONE, [])
+    for each in partial:
+        meshes.on_mesh_of(each.dtensor)
+    flag = ranks.reduce(meshes, 1.0, partial[0].dtensor.device, errors.error is not None)
+    if flag is None or devices.is_host(flag):
+        errors.raise_if_any()
+        _raise_if_a_peer_refused(flag)
+    else:
+        # Reading the flag would sync. So all ranks go on, and a refusal leaves them NaN.
+        for dtensor in sums:
+            local = dtensors.local_part(dtensor)
+            local.add_(devices.moved_to(local.device, flag))
+    on_meshes = [each for each in inputs.on_meshes if not dtensors.is_partial(each.dtensor)]
+    for each, dtensor in zip(partial, sums):
+        each.owner.grad = dtensor
+        on_meshes.append(MeshTensor(each.owner, dtensor, each.spread))
+    return Inputs(inputs.root, inputs.listed, inputs.local, on_meshes, inputs.used_up)
 
 
-def _check_result_type(dtype: object) -> None:
-    if dtype is not None and not (isinstance(dtype, torch.dtype) and dtype.is_floating_point):
-        raise CompatTypeError(f"dtype must be a floating-point torch.dtype, not {quote(dtype)}")
+def _raise_if_a_peer_refused(flag: Tensor | None) -> None:
+    if flag is not None and devices.is_host(flag) and flag.item() != 0:
+        raise CompatRuntimeError("another rank refused its input, so nothing was clipped")
 
 
 def _check_finite(norm: Tensor, p: float) -> None:
     if not norm.item() < INF:
+        # torch's own words, which callers match on.
         raise CompatRuntimeError(
-            f"the total norm of order {p} is non-finite ({norm.item()}), so nothing was clipped"
+            f"The total norm of order {p} for gradients from `parameters` is non-finite, so it "
+            "cannot be clipped. To disable this error and scale the gradients by the non-finite "
+            "norm anyway, set `error_if_nonfinite=False`"
         )

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 _PULL_REQUESTS = {
     "torch": "https://github.com/pytorch/pytorch/pull/",
@@ -12,38 +10,35 @@ _PULL_REQUESTS = {
 }
 
 
-class Change:
-    """Something a framework offers from the release `since` on.
+class Change(NamedTuple):
+    """Something that a framework offers from one release on."""
 
-    `feature` is the name that `supports` takes. `probe` is an attribute path that exists where the
-    feature does, and `confirm` examines that attribute where its existence is not enough. With a
-    `capability`, the row is also an adapter, which a call to `pick` binds by this name.
-    A row with no `since` is a fallback. `pull` numbers the upstream pull request.
-    """
+    feature: str  # the name that `supports` takes
+    capability: str | None  # the job that it does, if the row is an adapter
+    since: str | None  # None for a capability's fallback
+    probe: str | None  # an attribute that exists where the feature does, if any does
+    note: str
+    pull: int | None = None  # the upstream pull request
+    confirm: Callable[[Any], bool] | None = None  # examines the probed attribute
+    is_private: bool = False  # `supports` refuses it, so it may be renamed or removed
 
-    def __init__(
-        self,
-        feature: str,
-        capability: str | None,
-        since: str | None,
-        probe: str | None,
-        note: str,
-        pull: int | None = None,
-        confirm: Callable[[Any], bool] | None = None,
-    ) -> None:
-        self.feature = feature
-        self.framework, self.adapter = feature.split(".")
-        self.capability = capability
-        self.since = since
-        self.probe = probe
-        self.note = note
-        self.link = f"{_PULL_REQUESTS[self.framework]}{pull}" if pull else None
-        self.confirm = confirm
+    @property
+    def framework(self) -> str:
+        return self.feature.partition(".")[0]
+
+    @property
+    def adapter(self) -> str:
+        return self.feature.partition(".")[2]
+
+    @property
+    def link(self) -> str | None:
+        return f"{_PULL_REQUESTS[self.framework]}{self.pull}" if self.pull else None
 
 
+# Better ways to do a job. Under `override_version` the library does as that release would.
 # Within a capability the newest row comes first, and the fallback last.
 # fmt: off
-CHANGES = (
+_ROUTES = (
     Change("torch.itemsize", "element_size", "2.1", "Tensor.itemsize",
            "tensors and dtypes have itemsize, which torch.compile can trace", 98322),
     Change("torch.element_size_method", "element_size", None, None,
@@ -80,6 +75,35 @@ CHANGES = (
            confirm=lambda function: "max_pool3d" in function.__code__.co_names),
     Change("torch.padded_pool", "lp_pool", None, None,
            "pads the input, and pools its powers"),
+    Change("torch.cpu_16_bit", None, "2.1", None,
+           "the CPU has kernels for float16 and bfloat16", is_private=True),
+    Change("torch.foreach_meta", None, "2.4", None,
+           "the fused operators take meta and fake tensors", is_private=True),
+    Change("torch.compiled_pooling", None, "2.4", None,
+           "torch.compile traces our pooling, where older ones crash", is_private=True),
+    Change("torch.compiled_clipping", None, "2.13", None,
+           "torch.compile traces our clipping, where older ones crash", is_private=True),
+
+    Change("onnxruntime.tensor_size_in_bytes", "byte_size", "1.23", "OrtValue.tensor_size_in_bytes",
+           "an OrtValue tells its size in bytes", 24728),
+    Change("onnxruntime.size_from_shape", "byte_size", None, None,
+           "computes the size from shape and type"),
+    Change("onnxruntime.onnx_element_types", "raw_feed", "1.20",
+           "OrtValue.ortvalue_from_numpy_with_onnx_type",
+           "types that numpy lacks, such as bfloat16, can be fed"),
+    Change("onnxruntime.numpy_types_only", "raw_feed", None, None,
+           "refuses types that numpy lacks"),
+    Change("onnxruntime.overridable_initializers", "initializers", "1.0",
+           "InferenceSession.get_overridable_initializers",
+           "a session lists the initializers that a feed may override"),
+    Change("onnxruntime.no_initializers", "initializers", None, None,
+           "a session lists only its plain inputs"),
+)
+# Values and states that the library may meet. Pretending that the release is older does not
+# make them go away, so under `override_version` the library still checks for them.
+FACTS = (
+    Change("torch.jit_trace", None, "1.0", "_C._get_tracing_state",
+           "jit.trace, which is on its way out from 2.16", is_private=True),
     Change("torch.quantized", None, "1.1", "Tensor.is_quantized",
            "a tensor tells whether it is quantized"),
     Change("torch.bfloat16", None, "1.2", "bfloat16",
@@ -113,20 +137,6 @@ CHANGES = (
     Change("torch.is_compiling", None, "2.3", "compiler.is_compiling",
            "a public way to ask whether torch.compile is tracing"),
 
-    Change("onnxruntime.tensor_size_in_bytes", "byte_size", "1.23", "OrtValue.tensor_size_in_bytes",
-           "an OrtValue tells its size in bytes", 24728),
-    Change("onnxruntime.size_from_shape", "byte_size", None, None,
-           "computes the size from shape and type"),
-    Change("onnxruntime.onnx_element_types", "raw_feed", "1.20",
-           "OrtValue.ortvalue_from_numpy_with_onnx_type",
-           "types that numpy lacks, such as bfloat16, can be fed"),
-    Change("onnxruntime.numpy_types_only", "raw_feed", None, None,
-           "refuses types that numpy lacks"),
-    Change("onnxruntime.overridable_initializers", "initializers", "1.0",
-           "InferenceSession.get_overridable_initializers",
-           "a session lists the initializers that a feed may override"),
-    Change("onnxruntime.no_initializers", "initializers", None, None,
-           "a session lists only its plain inputs"),
     Change("onnxruntime.ort_value", None, "1.6", "OrtValue",
            "OrtValue, and binding one through an IOBinding"),
     Change("onnxruntime.sparse_tensor", None, "1.9", "OrtValue.is_sparse_tensor",
@@ -136,4 +146,5 @@ CHANGES = (
 )
 # fmt: on
 
-FEATURES = {change.feature: change for change in CHANGES if change.since}
+CHANGES = _ROUTES + FACTS
+FEATURES = {change.feature: change for change in CHANGES if change.since and not change.is_private}

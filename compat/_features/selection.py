@@ -1,17 +1,15 @@
-"""Picking adapters from the table of changes."""
+"""What the installed release has. The table decides, and `has` and `pick` give its answers."""
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Callable, Mapping, TypeVar
 
 from .._errors import CompatImportError, CompatRuntimeError, check_choice
 from .._versions.detection import detect, look_up, overrides
 from .._versions.gates import constant_when_compiled, usable_version
-from .changes import CHANGES, FEATURES, Change
+from .changes import CHANGES, FACTS, FEATURES, Change
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Callable, Mapping, TypeVar
-
-    _Adapter = TypeVar("_Adapter")
+_Adapter = TypeVar("_Adapter")
 
 _binders: list[Callable[[], None]] = []
 _present: dict[str, bool] = {}
@@ -25,18 +23,20 @@ def load(name: str) -> Any:
         raise CompatImportError(f"this call needs {name}, which did not import: {error}") from error
 
 
-def is_present(feature: str) -> bool:
-    """Whether the framework has the feature's attribute. Imports the framework."""
-    if feature not in _present:
-        change = FEATURES[feature]
-        found = load(change.framework)
-        try:
-            for name in str(change.probe).split("."):
-                found = getattr(found, name)
-        except (AttributeError, RuntimeError):  # torch.ops raises the latter up to 1.11
-            found = None
-        _present[feature] = found is not None and (not change.confirm or change.confirm(found))
-    return _present[feature]
+class Features:
+    """One framework's rows as plain attributes, such as `has.nested`, which a compiler can read."""
+
+    def __init__(self, framework: str) -> None:
+        self._rows = [row for row in CHANGES if row.framework == framework and row.since]
+        bind_now_and_on_override(self._bind)
+
+    def _bind(self) -> None:
+        for row in self._rows:
+            setattr(self, row.adapter, (row in FACTS or _is_due(row)) and _is_present(row))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> bool: ...
 
 
 @constant_when_compiled
@@ -59,7 +59,9 @@ def supports(feature: str) -> bool:
             return False
     elif usable_version(name, stacklevel=2) is None or installed.version is None:
         return False
-    return (name not in overrides or _is_due(change)) and is_present(feature)
+    if name in overrides and not _is_due(change):
+        return False
+    return _is_present(change)
 
 
 def too_old(feature: str, purpose: str) -> CompatRuntimeError:
@@ -80,7 +82,7 @@ def select(framework: str) -> list[tuple[Change, str]]:
             continue
         if change.since and not _is_due(change):
             passed_over[capability] = f"{change.adapter} starts in {change.since}"
-        elif change.since and not is_present(change.feature):
+        elif change.since and not _is_present(change):
             passed_over[capability] = f"stepped down: this build has no {change.probe}"
         else:
             reason = passed_over.get(capability, f"newest adapter, since {change.since}")
@@ -96,10 +98,9 @@ def pick(adapters: Mapping[str, _Adapter]) -> _Adapter:
 
 
 def bind_now_and_on_override(bind: Callable[[], None]) -> None:
-    """Called by a module with adapters as it loads.
+    """Call this as a module loads, and never from a function that torch.compile may trace.
 
-    So the import lock makes it happen once, and torch.compile, which runs an import and does not
-    trace it, never sees it.
+    The compiler runs an import without tracing it, and the import lock makes it happen once.
     """
     _binders.append(bind)
     bind()
@@ -114,3 +115,23 @@ def _is_due(change: Change) -> bool:
     # With no readable version, the presence checks decide alone.
     version = detect(change.framework).version
     return version is None or version.at_least(str(change.since))
+
+
+def _is_present(change: Change) -> bool:
+    """Whether the real installation has the feature, whatever a test has overridden."""
+    if change.feature not in _present:
+        _present[change.feature] = _probe(change)
+    return _present[change.feature]
+
+
+def _probe(change: Change) -> bool:
+    if change.probe is None:  # no attribute shows it, so only the version can tell
+        version = look_up(change.framework)[0].version
+        return version is not None and version.at_least(str(change.since), policy="base")
+    found = load(change.framework)
+    try:
+        for name in change.probe.split("."):
+            found = getattr(found, name)
+    except (AttributeError, RuntimeError):  # torch.ops raises the latter up to 1.11
+        return False
+    return found is not None and (change.confirm is None or change.confirm(found))

@@ -7,8 +7,9 @@ from typing import Mapping
 import numpy as np
 import torch
 
+from .._backends.torch import has
 from .._backends.torch.reading import readable
-from .._backends.torch.values import HAS_LAZY_CONJUGATE, dtype_of, numel
+from .._backends.torch.values import dtype_of, numel
 from .._core.limits import check_copy
 from .._errors import CompatTypeError
 
@@ -26,7 +27,9 @@ def contiguous(tensor: torch.Tensor) -> torch.Tensor:
     tensor = readable(tensor)
     if not tensor.is_contiguous():
         check_copy(numel(tensor))
-    return (tensor.resolve_conj().resolve_neg() if HAS_LAZY_CONJUGATE else tensor).contiguous()
+    if has.lazy_conjugate:
+        tensor = tensor.resolve_conj().resolve_neg()
+    return tensor.contiguous()
 
 
 def copy_as_array(tensor: torch.Tensor) -> np.ndarray:

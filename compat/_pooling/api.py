@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from .._core.loaded import is_tensor
-from .._core.rounding import INF
-from .._errors import CompatValueError, quote
-from .._scalars.reading import read_flag, read_norm_type, whole_number
+from typing import Any, Optional
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Sequence, SupportsFloat
-
-    from .._core.annotations import Tensor
+from .._core.annotations import NormType, Tensor, Window
 
 
 def lp_pool1d(
     input: Tensor,
-    norm_type: SupportsFloat | str,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] | None = None,
+    norm_type: NormType,
+    kernel_size: Window,
+    stride: Optional[Window] = None,
     ceil_mode: bool = False,
 ) -> Tensor:
     """The p-th root of each window's sum of p-th powers, for (N, C, L) or (C, L) input.
@@ -35,9 +28,9 @@ def lp_pool1d(
 
 def lp_pool2d(
     input: Tensor,
-    norm_type: SupportsFloat | str,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] | None = None,
+    norm_type: NormType,
+    kernel_size: Window,
+    stride: Optional[Window] = None,
     ceil_mode: bool = False,
 ) -> Tensor:
     """`lp_pool1d` for (N, C, H, W) or (C, H, W) input.
@@ -50,9 +43,9 @@ def lp_pool2d(
 
 def lp_pool3d(
     input: Tensor,
-    norm_type: SupportsFloat | str,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] | None = None,
+    norm_type: NormType,
+    kernel_size: Window,
+    stride: Optional[Window] = None,
     ceil_mode: bool = False,
 ) -> Tensor:
     """`lp_pool1d` for (N, C, D, H, W) or (C, D, H, W) input.
@@ -64,34 +57,6 @@ def lp_pool3d(
 
 
 def _lp_pool(*arguments: Any) -> Tensor:
-    from . import windows
+    from . import steps  # here, since it loads torch
 
-    return windows.guarded(_read_and_pool)(*arguments)
-
-
-def _read_and_pool(
-    dims: int, input: Tensor, norm_type: object, kernel_size: Any, stride: Any, ceil_mode: bool
-) -> Tensor:
-    from . import windows
-
-    p = read_norm_type(norm_type)
-    if not abs(p) > 0:
-        raise CompatValueError(f"norm_type must be a non-zero number, not {quote(norm_type)}")
-    kernel = _per_dimension(kernel_size, dims, "kernel_size")
-    steps = kernel if stride is None else _per_dimension(stride, dims, "stride")
-    is_learnt = (
-        is_tensor(norm_type) and abs(p) != INF and getattr(norm_type, "requires_grad", False)
-    )
-    ceil_mode = read_flag(ceil_mode, "ceil_mode")
-    return windows.lp_pool(input, norm_type if is_learnt else p, kernel, steps, ceil_mode)
-
-
-def _per_dimension(value: Any, dims: int, name: str) -> list[int]:
-    given = value if isinstance(value, (list, tuple)) else [value]
-    sizes = [whole_number(size) or 0 for size in given] if len(given) in (1, dims) else [0]
-    if not all(0 < size < 2**31 for size in sizes):
-        raise CompatValueError(
-            f"{name} must be a positive integer, or {dims} of them, each below 2**31, "
-            f"not {quote(value)}"
-        )
-    return sizes * (dims // len(sizes))
+    return steps.run(*arguments)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._backends.torch import torch
 from .._backends.torch.reading import checked_extents
-from .._backends.torch.tracing import is_compiling, is_tracing, uncompiled_before
+from .._backends.torch.tracing import is_compiling, is_tracing
 from .._backends.torch.values import describe, is_nested
 from .._core.buffers import product
 from .._core.loaded import is_sharded_tensor
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from .._core.annotations import Tensor
 
 functional = torch.nn.functional
-guarded = uncompiled_before("2.4")  # older compilers crash, or take a float for a tensor
 
 
 def lp_pool(input: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool) -> Tensor:

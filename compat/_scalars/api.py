@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import overload
+
 from .._backends.dispatch import dtype_of
-from .._core.annotations import overload
 from .._core.rounding import round_to
 from .._errors import check_choice
 from .reading import exact_number, to_double

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import overload
+
 from .._backends.dispatch import dtype_of
-from .._core.annotations import overload
 from .._core.dtypes import STRING, UNPACKED, DType
 from .._core.loaded import is_instance, shortcut
 from .._errors import CompatValueError, check_choice

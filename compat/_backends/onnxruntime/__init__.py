@@ -1,5 +1,5 @@
-"""onnxruntime."""
+"""What this release of onnxruntime has. A missing one is a CompatError."""
 
-from ..._features.selection import load as _load
+from ..._features.selection import Features
 
-_load("onnxruntime")  # so that a missing onnxruntime is a CompatError
+has = Features("onnxruntime")

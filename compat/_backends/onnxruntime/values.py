@@ -14,12 +14,10 @@ import onnxruntime
 from ..._core.buffers import Buffer, address_space, product
 from ..._core.dtypes import BY_NAME, STRING, DType, from_name
 from ..._errors import CompatValueError
-from ..._features.selection import is_present
 from ..numpy import values as arrays
+from . import has
 from .variants import adapters
 
-_HAS_OPTIONAL = is_present("onnxruntime.optional")
-_HAS_SPARSE = is_present("onnxruntime.sparse_tensor")
 # For each sparse format: the method that gives its index view, and that view's buffers.
 # Block-sparse tensors are left out: onnxruntime raises when it is asked for their indices.
 _SPARSE_INDICES = {
@@ -30,7 +28,7 @@ _SPARSE_INDICES = {
 
 def is_empty(x: onnxruntime.OrtValue) -> bool:
     """Whether this is an empty optional, or an output that has not run."""
-    return _HAS_OPTIONAL and not _is_sparse(x) and not x.has_value()
+    return has.optional and not _is_sparse(x) and not x.has_value()
 
 
 def _is_sparse(x: onnxruntime.OrtValue) -> bool:
@@ -43,7 +41,7 @@ def _contents(x: onnxruntime.OrtValue) -> Any:
         raise CompatValueError("the OrtValue is an empty optional or an output that has not run")
     if _is_sparse(x) or x.is_tensor():
         return x
-    if _HAS_SPARSE and x.is_sparse_tensor():
+    if has.sparse_tensor and x.is_sparse_tensor():
         return x.as_sparse_tensor()
     raise CompatValueError(
         "the OrtValue is a sequence, a map or an output that has not run, and not a tensor"

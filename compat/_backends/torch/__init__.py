@@ -1,5 +1,14 @@
-"""torch. Features import it from here, so that a missing one is a CompatError."""
+"""torch, and what this release has. Import it from here: a missing one is a CompatError."""
 
-from ..._features.selection import load
+from typing import TYPE_CHECKING
 
-torch = load("torch")
+from ..._features.selection import Features, load
+
+__all__ = ["has", "torch"]
+
+if TYPE_CHECKING:
+    import torch
+else:
+    torch = load("torch")
+
+has = Features("torch")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import _C, Tensor
 
 from ..._core.loaded import is_instance
 from ..._errors import CompatTypeError, CompatValueError, type_name
-from ..._features.selection import is_present
+from . import has
+from .tracing import is_tracing
 from .values import PLAIN_TYPES, is_dtensor, is_pending, is_quantized, parts
 from .variants import adapters
 
-_HAS_DATA_ADDRESS = is_present("torch.data_address")
-_HAS_ZERO_TENSOR = is_present("torch.zero_tensor")
 # Other devices, such as XLA, may keep a tensor's data outside its storage.
 _DEVICES_WITH_STORAGE = ("cpu", "cuda", "xpu", "mps")
 
@@ -22,7 +23,7 @@ def quick_extent(tensor: Tensor) -> tuple[int, int] | None:
 
     This answers for nearly every gradient and parameter, and leaves each refusal to that.
     """
-    if not (_HAS_DATA_ADDRESS and (tensor.is_cpu or tensor.is_cuda)):
+    if not (has.data_address and (tensor.is_cpu or tensor.is_cuda)):
         return None
     try:
         address, size = _C._data_address(tensor), tensor.nbytes
@@ -74,7 +75,7 @@ def checked_extents(tensor: Tensor) -> list[tuple[int, int]]:
 
 def is_zero_tensor(tensor: Tensor) -> bool:
     """Whether this is one of autograd's immutable zeros, which have no memory (from 1.11)."""
-    return _HAS_ZERO_TENSOR and tensor._is_zerotensor()
+    return has.zero_tensor and tensor._is_zerotensor()
 
 
 def is_fake(tensor: Tensor) -> bool:
@@ -83,10 +84,12 @@ def is_fake(tensor: Tensor) -> bool:
 
 def awaited(tensor: Tensor) -> Tensor:
     """The result of a collective that may still be running, or any other tensor as it is."""
-    if tensor.__class__ in PLAIN_TYPES or not is_pending(tensor):
+    if tensor.__class__ in PLAIN_TYPES or is_tracing() or not is_pending(tensor):
         return tensor
-    tensor.trigger_wait()
-    return tensor.elem
+    pending: Any = tensor
+    pending.trigger_wait()
+    result: Tensor = pending.elem
+    return result
 
 
 def readable(x: Tensor) -> Tensor:

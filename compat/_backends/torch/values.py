@@ -12,21 +12,16 @@ from ..._core.buffers import Buffer, footprint, product
 from ..._core.dtypes import BY_NAME, DType
 from ..._core.loaded import is_instance, is_sharded_tensor
 from ..._errors import CompatTypeError, CompatValueError, type_name
-from ..._features.selection import is_present, too_old
+from ..._features.selection import too_old
+from . import has
 from .variants import adapters
 
 PLAIN_TYPES = (torch.nn.Parameter, Tensor)
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
-# What a tensor may be depends on the real release, so these ignore `override_version`.
-_HAS_ITEMSIZE = is_present("torch.itemsize")
-HAS_NESTED = is_present("torch.nested")
-_HAS_QUANTIZED = is_present("torch.quantized")
-_HAS_PER_CHANNEL = is_present("torch.per_channel")
-HAS_LAZY_CONJUGATE = is_present("torch.lazy_conjugate")
 _LAZY_TYPES: tuple[type, ...] = ()
-if is_present("torch.lazy_buffers"):  # torch calls any wrapped parameter an UninitializedParameter
+if has.lazy_buffers:  # torch calls any wrapped parameter an UninitializedParameter
     _LAZY_TYPES = (parameter.UninitializedTensorMixin,)
-elif is_present("torch.lazy_parameters"):
+elif has.lazy_parameters:
     _LAZY_TYPES = (parameter.UninitializedParameter,)
 _MKLDNN = "torch._mkldnn"
 # The methods that give each sparse layout's buffers as they are, never coalesced. Values come last.
@@ -45,7 +40,7 @@ def describe(dtype: torch.dtype) -> DType:
     name = str(dtype)
     if name in BY_NAME:
         return BY_NAME[name]
-    if not _HAS_ITEMSIZE:
+    if not has.itemsize:
         raise CompatValueError(f"{name} is unknown, and this torch cannot tell its size")
     return DType(name, "other", 8 * dtype.itemsize)
 
@@ -83,7 +78,7 @@ def is_dtensor(x: Tensor) -> bool:
 
 
 def is_nested(x: Tensor) -> bool:
-    return HAS_NESTED and not is_sharded_tensor(x) and x.is_nested
+    return has.nested and not is_sharded_tensor(x) and x.is_nested
 
 
 def parts(x: Tensor) -> Sequence[Tensor]:
@@ -91,7 +86,7 @@ def parts(x: Tensor) -> Sequence[Tensor]:
         inner = _wrapped_tensors(x)
         if inner is not None:
             return [part for tensor in inner for part in parts(tensor)]
-    if HAS_NESTED and x.is_nested:
+    if has.nested and x.is_nested:
         return list(x.unbind())  # views of its buffer; asking for its storage can segfault
     if x.layout is not _STRIDED:
         layout = str(x.layout)
@@ -99,7 +94,7 @@ def parts(x: Tensor) -> Sequence[Tensor]:
             return [getattr(x, method)() for method in SPARSE_PARTS[layout]]
         if layout != _MKLDNN:
             raise CompatValueError(f"the layout {layout} is unknown: measure its parts one by one")
-    elif _HAS_PER_CHANNEL and x.is_quantized and "per_channel" in str(x.qscheme()):
+    elif has.per_channel and x.is_quantized and "per_channel" in str(x.qscheme()):
         return [x, x.q_per_channel_scales(), x.q_per_channel_zero_points()]
     return [x]
 
@@ -147,7 +142,7 @@ def _locate_mkldnn(part: Tensor, dtype_name: str) -> Buffer:
 
 
 def is_quantized(x: Tensor) -> bool:
-    return _HAS_QUANTIZED and x.is_quantized
+    return has.quantized and x.is_quantized
 
 
 def is_pending(x: Tensor) -> bool:
