@@ -1,3 +1,6 @@
+import importlib
+import os
+
 import hypothesis
 import pytest
 
@@ -16,9 +19,47 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        default="cpu",
+        help="the type of device for the value tests, such as cuda. With enough CUDA devices, "
+        "clipping's ranks talk over NCCL",
+    )
+
+
+def pytest_configure(config):
+    device = os.environ["COMPAT_TEST_DEVICE"] = config.getoption("device")
+    if device == "cpu":
+        return
+    try:
+        torch = importlib.import_module("torch")
+        if device == "lazy":  # it runs on the CPU, so any machine can check this wiring with it
+            importlib.import_module("torch._lazy.ts_backend").init()
+        with torch.device(device):  # from torch 2.0
+            assert torch.ones(2).sum().item() == 2
+    except Exception as error:
+        raise pytest.UsageError(f"--device {device} is not usable here: {error}") from None
+
+
+@pytest.fixture(autouse=True)
+def default_device(request):
+    """A test that is marked `on_device` makes its tensors there, unless it is also `on_host`."""
+    device = request.config.getoption("device")
+    marks = {marker.name for marker in request.node.iter_markers()}
+    if device == "cpu" or "on_device" not in marks or "on_host" in marks:
+        yield
+    else:
+        with importlib.import_module("torch").device(device):
+            yield
+
+
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         releases.needs(*marker.args)
+    for marker in item.iter_markers("lazy_lacks"):
+        if item.config.getoption("device") == "lazy":
+            pytest.skip(f"the lazy device lacks {marker.args[0]}")
 
 
 @pytest.fixture(params=["host", "accelerator"])

@@ -105,9 +105,17 @@ def run_code(code, *paths):
         return run(python_command(script), env=environment(*paths)).stdout
 
 
-def run_on_ranks(count, script, folder, *arguments):
-    """Run a path, or one of tests/scripts, as gloo ranks that talk over loopback."""
-    env = environment(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
+def device_for_ranks(count):
+    """NCCL needs a device for each rank."""
+    if DEVICE == "cuda" and require("torch").cuda.device_count() >= count:
+        return "cuda"
+    return "cpu"
+
+
+def run_on_ranks(count, script, folder, *arguments, device="cpu"):
+    """Run a path, or one of tests/scripts, as ranks that talk over loopback."""
+    env = environment(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
+    env["COMPAT_TEST_DEVICE"] = device
     logs = [folder / f"rank{rank}.log" for rank in range(count)]
     ranks = []
     try:
@@ -129,14 +137,29 @@ def join_ranks():
     """Called by a script that `run_on_ranks` started. Gives its rank."""
     import datetime
 
+    import torch
     import torch.distributed as dist
 
     rank, count = map(int, sys.argv[1:3])
+    backend = "gloo"
+    if DEVICE == "cuda":
+        backend = "nccl"
+        torch.cuda.set_device(rank)
+        torch.set_default_device(f"cuda:{rank}")
     timeout = datetime.timedelta(seconds=180)
     dist.init_process_group(
-        "gloo", init_method=f"file://{sys.argv[3]}", rank=rank, world_size=count, timeout=timeout
+        backend, init_method=f"file://{sys.argv[3]}", rank=rank, world_size=count, timeout=timeout
     )
     return rank
+
+
+def assert_hears_of_a_refusal(call):
+    """On the CPU a peer of the refusing rank raises. Elsewhere its norm is NaN."""
+    if DEVICE == "cpu":
+        with refused(RuntimeError, "another rank"):
+            call()
+    else:
+        assert call().isnan()
 
 
 def leave_ranks():
@@ -184,4 +207,4 @@ def assert_same_bits_on_every_rank(norm):
 
     gathered = [norm.new_zeros(1) for _ in range(dist.get_world_size())]
     dist.all_gather(gathered, norm.reshape(1))
-    assert len({each.numpy().tobytes() for each in gathered}) == 1
+    assert len({each.cpu().numpy().tobytes() for each in gathered}) == 1

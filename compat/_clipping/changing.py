@@ -21,11 +21,13 @@ Edit = Callable[[List[Tensor]], None]  # changes, in place, tensors of one devic
 def change(gradients: Gradients, edit: Edit, *, coalesce: bool = False) -> None:
     sparse_values = [_own_values(tensor, coalesce) for tensor in gradients.sparse_coo]
     if is_tracing():
-        _change_traced(gradients.untracked + sparse_values, edit)
+        _change_unseen(gradients.untracked + sparse_values, edit)
         return
     in_place, by_copy = _plan(gradients.dense, gradients.extents)
-    for tensor in {id(each): each for each in gradients.untracked}.values():
-        in_place.append(tensor)
+    if _have_distinct_bases(gradients.untracked):
+        in_place += gradients.untracked
+    else:
+        _change_unseen(gradients.untracked, edit)
     for values in sparse_values:
         if _is_inference(values):
             by_copy.append([values])
@@ -43,10 +45,10 @@ def _own_values(tensor: Tensor, coalesce: bool) -> Tensor:
     return tensor._values()
 
 
-def _change_traced(tensors: list[Tensor], edit: Edit) -> None:
-    """A trace shows no addresses, so read every tensor before writing any.
+def _change_unseen(tensors: list[Tensor], edit: Edit) -> None:
+    """A trace or a lazy device shows no addresses, so read every tensor before writing any.
 
-    The compiler removes the copies.
+    Their compilers remove the copies.
     """
     groups = by_device_and_dtype(tensors)
     is_fused = has.compiled_clipping and is_compiling()
@@ -61,6 +63,11 @@ def _change_traced(tensors: list[Tensor], edit: Edit) -> None:
         else:
             for tensor, copy in zip(group, copied):
                 tensor.copy_(copy)
+
+
+def _have_distinct_bases(tensors: list[Tensor]) -> bool:
+    bases = [tensor if tensor._base is None else tensor._base for tensor in tensors]
+    return len(set(map(id, bases))) == len(tensors)
 
 
 def _plan(

@@ -28,16 +28,10 @@ def checked(tensors: list[Tensor]) -> Gradients:
     found = Gradients([], [], [], [])
     shows_memory = not is_tracing()
     for tensor in tensors:
-        is_ordinary = (
-            tensor.__class__ in PLAIN_TYPES
-            and tensor.layout is _STRIDED
-            and not (has.nested and tensor.is_nested)
-            and tensor.dtype.is_floating_point
-        )
         extent = None
-        if is_ordinary and shows_memory:
-            extent = quick_extent(tensor) or checked_extent(tensor)
-        else:
+        if shows_memory and tensor.__class__ in PLAIN_TYPES and tensor.dtype.is_floating_point:
+            extent = quick_extent(tensor) or _plain_extent(tensor)
+        if extent is None:
             _check_kind(tensor)
             if shows_memory:
                 extent = last_extent(tensor)
@@ -60,6 +54,13 @@ def norm_elements(tensor: Tensor) -> Tensor:
     if tensor.layout is torch.sparse_coo and not tensor.is_coalesced():
         tensor = coalesced(tensor)
     return _stored_values(tensor)
+
+
+def _plain_extent(tensor: Tensor) -> tuple[int, int] | None:
+    """Older releases have no `quick_extent`, and this is their next quickest way."""
+    if tensor.layout is _STRIDED and not (has.nested and tensor.is_nested):
+        return checked_extent(tensor)
+    return None
 
 
 def last_extent(tensor: Tensor) -> tuple[int, int] | None:

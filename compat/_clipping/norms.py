@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._backends.torch import has, torch
-from .._backends.torch.tracing import is_jit_tracing, is_tracing
+from .._backends.torch.tracing import is_compiling, is_jit_tracing, is_tracing
 from .._backends.torch.variants import adapters, norm_each
 from .._core.annotations import Tensor
 from .._core.rounding import INF
@@ -13,7 +13,7 @@ from .pieces import FUSED_BLOCK, block_size, in_memory_order, split_all
 from .powers import blockwise_norm, combined, scaled_norm, squares_fit
 
 # Elsewhere torch's "fused" norm may be a loop that widens each whole tensor. A CPU tensor gets
-# this far only when it is fake or compiled, and like a meta tensor it then allocates nothing.
+# this far only when it is fake, and like a meta tensor it then allocates nothing.
 _FUSING_DEVICES = ("cuda", "xpu", "cpu", "meta")
 
 
@@ -31,7 +31,7 @@ def _group_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor
     if _torch_norm_is_right(first, p) and not is_jit_tracing():
         return _torch_norm(tensors, p, foreach)
     if not is_tracing():
-        return blockwise_norm(tensors, p, first)
+        return blockwise_norm(tensors, p, first, block_size(first.device))
     # A trace must not look at sizes. The zero gives an empty tensor a largest element.
     wide = devices.widest_float(first.device)
     zero = torch.zeros(1, dtype=wide, device=first.device)
@@ -40,10 +40,10 @@ def _group_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor
 
 
 def _torch_norm_is_right(like: Tensor, p: float) -> bool:
-    """Whether no power can overflow or underflow in the device's widest float."""
+    """Whether the device's widest float has room to spare for these sums and squares."""
     if devices.is_complex(like) or not devices.has_own_kernels(like):
         return False
-    return p in (1, INF) or (p == 2 and squares_fit(like.dtype, devices.widest_float(like.device)))
+    return p == INF or (p in (1, 2) and squares_fit(like.dtype, devices.widest_float(like.device)))
 
 
 def _torch_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor:
@@ -53,6 +53,10 @@ def _torch_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor
     tensors = [tensor for tensor in tensors if tensor.numel()]  # torch has no inf-norm of nothing
     if not tensors:
         return devices.number_on(device, 0.0)
+    if is_compiling() and device.type == "cpu":
+        # There the "fused" norm widens whole tensors, where the compiler makes one loop of this.
+        norms = [torch.linalg.vector_norm(tensor, p, dtype=wide) for tensor in tensors]
+        return adapters.row_norms(torch.stack(norms), p, None)
     fused, others = _fusable_and_others(tensors, foreach)
     norms = norm_each(split_all(others, block_size(device)), p, wide)
     if fused:

@@ -14,7 +14,7 @@ from .._backends.torch.variants import adapters
 from .._core.annotations import Device, Tensor, TorchDType
 from .._core.rounding import INF
 from . import devices
-from .pieces import block_size, pieces
+from .pieces import pieces
 
 ROW = 256  # elements that are added up in one go: few enough for any release's summation order
 
@@ -61,14 +61,14 @@ def squares_fit(dtype: TorchDType, wide: TorchDType) -> bool:
     return dtype.is_floating_point and dtype is not torch.float64 and wide is torch.float64
 
 
-def blockwise_norm(tensors: Iterable[Tensor], p: float, like: Tensor) -> Tensor:
-    """Widen every element, a block at a time. `like` has the tensors' device and dtype."""
+def blockwise_norm(tensors: Iterable[Tensor], p: float, like: Tensor, limit: int) -> Tensor:
+    """Widen every element, `limit` at a time. `like` has the tensors' device and dtype."""
     wide = devices.widest_float(like.device)
     needs_no_scaling = p == 2 and squares_fit(like.dtype, wide)
     # One tensor for many results: small ones kept between large temporaries fragment the heap.
     norms = torch.zeros(ROW, dtype=wide, device=like.device)
     count = 0
-    for block in _blocks(tensors, wide, block_size(like.device)):
+    for block in _blocks(tensors, wide, limit):
         if count == ROW:
             norms[0] = scaled_norm(norms, p)
             count = 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple
 
-from .._backends.torch import torch
+from .._backends.torch import has, torch
 from .._backends.torch.tracing import is_tracing
 from .._backends.torch.values import describe
 from .._backends.torch.variants import adapters, clamp_each, multiply_each
@@ -45,12 +45,22 @@ def scale(gradients: Gradients, coefficient: Coefficient, foreach: bool | None) 
                 for factor in factors:
                     piece.mul_(factor)
             return
-        multiply_all = adapters.multiply if devices.can_fuse(tensors, foreach) else multiply_each
+        multiply_all = multiply_each
+        if devices.can_fuse(tensors, foreach):
+            is_widening = has.cpu_unscale and first.itemsize == 2 and devices.is_host(first)
+            multiply_all = _multiply_16_bit if is_widening else adapters.multiply
         tensors = split_all(tensors, FUSED_BLOCK)
         for factor in factors:
             multiply_all(tensors, factor)
 
     change(gradients, multiply)
+
+
+def _multiply_16_bit(tensors: list[Tensor], factor: Tensor) -> None:
+    """GradScaler's kernel. `_foreach_mul_` gives the same, but converts the factor each time."""
+    unused_flag = factor.new_zeros(())
+    torch._amp_foreach_non_finite_check_and_unscale_(tensors, unused_flag, factor)
+    torch.autograd.graph.increment_version(tensors)  # so that autograd knows they changed
 
 
 def _is_surely_one(coefficient: Coefficient) -> bool:

@@ -79,6 +79,8 @@ _ROUTES = (
            "the CPU has kernels for float16 and bfloat16", is_private=True),
     Change("torch.foreach_meta", None, "2.4", None,
            "the fused operators take meta and fake tensors", is_private=True),
+    Change("torch.cpu_unscale", None, "2.6", None,
+           "GradScaler's kernel runs on the CPU, and lists can be marked changed", is_private=True),
     Change("torch.compiled_pooling", None, "2.4", None,
            "torch.compile traces our pooling, where older ones crash", is_private=True),
     Change("torch.compiled_clipping", None, "2.13", None,

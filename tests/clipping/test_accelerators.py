@@ -56,6 +56,10 @@ CLIPS = {
 @pytest.mark.slow
 def test_the_cost_does_not_grow_with_the_model(name, dtype, passes):
     small, large = cost(CLIPS[name], dtype, 3, 10**5), cost(CLIPS[name], dtype, 3, 10**9)
+    if not has("fused norms") and name != "value":
+        # With no fused norm, each piece of 2**22 elements is widened and measured by itself.
+        assert large[0] <= small[0] + 3 * 3 * (10**9 // 2**22)
+        return
     assert small[0] == large[0]
     if has("fused norms"):
         assert cost(CLIPS[name], dtype, 73, 2_520_000) == large
@@ -81,11 +85,28 @@ def test_a_device_without_float64(monkeypatch):
         ("cpu:gloo,cuda:gloo", "cpu"),
         ("cuda:nccl", "cuda"),
         ("xpu:xccl", "xpu"),
+        ("cpu:nccl,cuda:nccl", "cuda"),
+        ("cpu:xccl,cuda:xccl,xpu:xccl", "xpu"),
+        ("cpu:mpi,cuda:mpi", "cpu"),
         ("cpu:gloo,cuda:nccl", "cuda" if HAS_CUDA else "cpu"),
     ],
 )
 def test_a_message_goes_on_a_device_that_the_group_serves(config, kind):
     assert groups._device_type(config) == kind
+
+
+@pytest.mark.parametrize("has_cuda", [False, True])
+def test_a_third_party_backend_gets_the_accelerator_that_is_there(has_cuda, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
+    for config in ("smddp", "cpu:smddp,cuda:smddp", "cpu:gloo,cuda:nccl"):
+        assert groups._device_type(config) == ("cuda" if has_cuda else "cpu")
+    assert groups._device_type("cpu:gloo,cuda:gloo") == "cpu"
+
+
+@pytest.mark.slow
+def test_any_other_order_takes_few_operators():
+    operators, _ = cost(lambda x: compat.clip_grad_norm_(x, 1, 3), "bfloat16", 200, 10**6)
+    assert operators <= 10 * 200
 
 
 TRACED = {

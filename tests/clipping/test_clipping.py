@@ -12,6 +12,7 @@ from releases import needs, require
 
 torch, np = require("torch"), require("numpy")
 values = torch_values()
+pytestmark = pytest.mark.on_device
 
 
 @pytest.mark.parametrize(
@@ -66,8 +67,54 @@ def test_norms_and_coefficients_past_the_range_of_the_dtype(dtype, numbers, max_
         ("float64", [1e308, 1e308], 1e-200, 1e-15),
     ],
 )
+@pytest.mark.on_host
 def test_on_the_host_even_a_coefficient_below_the_range_keeps_its_digits(case):
     test_norms_and_coefficients_past_the_range_of_the_dtype(*case)
+
+
+@both_paths
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("float32", [3e38, -3e38], 1e-30, 2e-7),
+        ("float32", [3e38, -3e38], 9e-7, 2e-7),
+        ("bfloat16", [3e38, 3e38], 1e-20, 2 * 2**-8),  # a device rounds the coefficient too
+        ("float64", [1e308, 1e308], 1e-200, 1e-15),
+    ],
+)
+def test_a_tiny_limit_keeps_the_coefficients_digits(case):
+    test_norms_and_coefficients_past_the_range_of_the_dtype(*case)
+
+
+@both_paths
+@pytest.mark.parametrize("p", [1, 2, INF])
+@pytest.mark.parametrize(
+    ("dtype", "size"),
+    [("float32", 10.0**power) for power in (-44, -30, -23, -20, -12, -10, 15, 18, 19, 37)]
+    + [("float64", 10.0**power) for power in (-300, -162, -158, -140, -136, 150, 153, 155, 300)],
+)
+def test_many_elements_whose_squares_are_at_the_edge_of_the_range(dtype, size, p):
+    numbers = torch.ones(10000, dtype=torch.float64).mul(3 * size).to(getattr(torch, dtype))
+    tolerance = 5e-6 if dtype == "float32" else 1e-13
+    expected = listed(numbers)[0] * 10000 ** (1 / p)
+    assert get_total_norm(numbers, p).item() == close(expected, tolerance)
+
+
+@both_paths
+def test_an_everyday_limit_keeps_its_digits_for_a_norm_of_1e31():
+    test_norms_and_coefficients_past_the_range_of_the_dtype("float32", [6e30, 8e30], 1e-6, 2e-7)
+
+
+@pytest.mark.on_host
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_on_the_host_a_16_bit_product_rounds_once(dtype):
+    parameter = owner(tensor([n / 16 for n in range(1, 256)], dtype))
+    coefficient = torch.tensor(1 / 3.000001)
+    expected = (parameter.grad.float() * coefficient).to(parameter.dtype)
+    version = parameter.grad._version
+    clip_grads_with_norm_(parameter, 1, 3)
+    assert listed(parameter.grad) == listed(expected)
+    assert parameter.grad._version > version  # or a second backward pass would use it unawares
 
 
 orders = st.sampled_from([0.01, 0.5, 1, 1.1, 2, 3, 100.5, 1e9, INF])
@@ -99,11 +146,11 @@ def test_extreme_orders(numbers, p, expected):
 def test_50_million_float32_values():
     numbers = np.random.default_rng(0).standard_normal(50_000_000, np.float32)
     squares = math.fsum(np.square(row, dtype=np.float64).sum() for row in numbers.reshape(500, -1))
-    assert get_total_norm(torch.from_numpy(numbers)).item() == close(squares**0.5, 1e-6)
+    assert get_total_norm(torch.as_tensor(numbers)).item() == close(squares**0.5, 1e-6)
     for constant in (0.1, 1.7, 1e-3):
         numbers[:] = constant
         expected = float(numbers[0]) * 50_000_000**0.5
-        assert get_total_norm(torch.from_numpy(numbers)).item() == close(expected, 5e-6)
+        assert get_total_norm(torch.as_tensor(numbers)).item() == close(expected, 5e-6)
 
 
 @pytest.mark.parametrize("p", [1, 2, 2.5])
@@ -115,6 +162,7 @@ def test_a_long_float64_sum(p):
 
 
 @pytest.mark.slow
+@pytest.mark.on_host
 def test_extra_memory_is_bounded():
     code = """
         import torch, compat
@@ -145,6 +193,7 @@ def test_extra_memory_is_bounded():
 @both_paths
 @pytest.mark.parametrize("foreach", [None, True, False])
 @pytest.mark.parametrize("p", [1, 2, 2.5, INF])
+@pytest.mark.lazy_lacks("sparse tensors")
 def test_a_mixture_of_gradients(p, foreach):
     torch.manual_seed(0)
     grads = [
@@ -189,21 +238,25 @@ def test_complex(dtype):
     assert (parameter.grad + 0).tolist() == [2 - 2j, 2j]
 
 
+@pytest.mark.lazy_lacks("sparse tensors")
 def test_repeated_sparse_indices_add_up_in_double():
     grad = build("sparse float16", lambda: values.coo([[0, 0]], tensor([6e4] * 2, "float16"), (2,)))
     assert get_total_norm(grad).item() == 12e4
 
 
+@pytest.mark.lazy_lacks("writes to expanded views")
 def test_an_expanded_gradient_is_scaled_once():
     parameter = owner(torch.ones(1).expand(4))
     clip_grad_norm_(parameter, 1)
     assert listed(parameter.grad) == close([0.5] * 4, 1e-6)
 
 
+@pytest.mark.lazy_lacks("sparse tensors")
 def test_csr():
     assert get_total_norm(values.make("CSR"), 1).item() == 8
 
 
+@pytest.mark.lazy_lacks("sparse tensors")
 def test_sparse_gradients_from_a_real_backward_pass():
     """Their values can be expanded, and shared between parameters."""
     tables = [torch.nn.Embedding(5, 2, sparse=True) for _ in range(2)]
@@ -269,6 +322,7 @@ def test_bad_arguments_change_nothing(call, error, message):
     assert listed(parameter.grad) == [3, 4]
 
 
+@pytest.mark.on_host
 def test_other_layouts_are_refused():
     with refused(TypeError, "mkldnn"):
         get_total_norm(build("mkldnn", lambda: torch.ones(2).to_mkldnn()))
@@ -294,6 +348,17 @@ def test_a_freed_gradient_is_refused_before_any_changes():
     assert run_code(script) == "True 1.0\n" * 3
 
 
+def test_code_that_matches_torchs_error_matches_ours():
+    needs("error_if_nonfinite")
+    messages = []
+    for clip in (torch.nn.utils.clip_grad_norm_, clip_grad_norm_):
+        with pytest.raises(RuntimeError) as caught:
+            clip(owner(tensor([INF])), 1, error_if_nonfinite=True)
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+
+
+@pytest.mark.lazy_lacks("nested tensors")
 def test_nested_tensors_are_refused():
     with refused(TypeError, "one is nested"):
         get_total_norm(values.make("nested"))
@@ -317,6 +382,7 @@ def test_clip_value(dtype, largest):
         assert listed(parameter.grad) == close([-held, -min(3, held), 0.25, NAN, held], 0)
 
 
+@pytest.mark.lazy_lacks("sparse tensors")
 def test_clip_value_limits_the_sum_of_repeated_indices():
     grad = values.coo([[1, 1, 2]], tensor([1.5, 1.5, -5]), (3,))
     parameter = owner(grad)

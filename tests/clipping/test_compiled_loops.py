@@ -112,7 +112,9 @@ def test_the_graph_is_about_as_large_as_torchs():
     model(torch.ones(2, device=DEVICE)).sum().backward()
     sizes = []
     for clip in (compat.clip_grad_norm_, torch.nn.utils.clip_grad_norm_):
-        compiled, graphs = counting_compiler(lambda clip=clip: clip(model.parameters(), 1.0), "eager")
+        compiled, graphs = counting_compiler(
+            lambda clip=clip: clip(model.parameters(), 1.0), "eager"
+        )
         compiled()
         calls = [node for node in graphs[0].graph.nodes if node.op.startswith("call")]
         sizes.append(len(calls))

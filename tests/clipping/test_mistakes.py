@@ -2,14 +2,29 @@
 
 import pytest
 
-from compat import Shards, clip_grad_norm_, clip_grad_value_, clip_tensors_, get_total_norm
+from compat import (
+    Shards,
+    clip_grad_norm_,
+    clip_grad_value_,
+    clip_grads_with_norm_,
+    clip_tensors_,
+    get_total_norm,
+)
 from gradients import both_paths, close, listed, owner, tensor
 from helpers import INF, NAN, quietly, refused, torch_values
 from releases import needs, require
 
 torch = require("torch")
 values = torch_values()
+pytestmark = pytest.mark.on_device
 each_clip = pytest.mark.parametrize("clip", [clip_grad_norm_, clip_grad_value_])
+
+
+def managed_by_deepspeed(mark):
+    """With the attribute that ZeRO sets. `tox -e ecosystem` has the real one."""
+    parameter = torch.nn.Parameter(torch.ones(1))
+    setattr(parameter, mark, None)
+    return parameter
 
 
 @each_clip
@@ -23,6 +38,8 @@ def test_likely_mistakes_warn_at_the_callers_line(clip):
         (Shards(used, []), "used up"),
         ([torch.ones(2)], "gradients themselves"),
         ([with_main_grad], "main_grad"),
+        ([owner(tensor([1])), managed_by_deepspeed("ds_id")], "DeepSpeed"),
+        ([managed_by_deepspeed("_hp_mapping")], "DeepSpeed"),
     ]:
         with pytest.warns(UserWarning, match=message) as caught:
             clip(given, 1)
@@ -67,6 +84,7 @@ def test_views_that_overlap_are_scaled_once(views):
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.lazy_lacks("sparse tensors")
 def test_a_sparse_gradient_that_shares_values_with_a_dense_one(order):
     dense = tensor([3, -2])
     parameters = [owner(dense), owner(values.coo([[0, 0]], dense, (1,)))]
@@ -103,6 +121,7 @@ def test_tensors_that_torch_will_not_change_in_place(make):
 
 @both_paths
 @each_clip
+@pytest.mark.lazy_lacks("zero tensors")
 def test_a_zero_tensor(clip):
     parameters = [owner(tensor([2])), torch.ones(3, requires_grad=True)]
     parameters[1].grad = values.zero_tensor(3)
@@ -111,6 +130,7 @@ def test_a_zero_tensor(clip):
 
 
 @both_paths
+@pytest.mark.on_host
 @pytest.mark.parametrize("p", [1, 2, 3])
 def test_the_default_device_does_not_matter(p):
     needs("default devices")
@@ -150,6 +170,49 @@ def test_dtype_is_the_type_of_the_result_only():
     assert (norm.dtype, norm.item()) == (torch.float32, close(5e19, 1e-7))
     with refused(TypeError, "floating-point"):
         get_total_norm([], dtype=torch.int64)
+
+
+@pytest.mark.parametrize("clip", [clip_grad_norm_, clip_tensors_])
+def test_dtype_does_not_change_what_is_clipped(clip):
+    parameter = owner(tensor([3e200, 4e200], "float64"))
+    given = parameter if clip is clip_grad_norm_ else parameter.grad
+    with refused(TypeError, "floating-point"):
+        clip(given, 1, dtype=torch.int64)
+    norm = clip(given, 1, dtype=torch.float32)
+    assert (norm.dtype, norm.item()) == (torch.float32, INF)
+    assert listed(parameter.grad) == close([0.6, 0.8], 1e-15)
+
+
+def layer():
+    made = torch.nn.Linear(1, 1)
+    made.weight.grad, made.bias.grad = tensor([[3]]), tensor([4])
+    return made
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda m: m, lambda m: [m, m.bias], torch.nn.Sequential, lambda m: Shards(m, [])]
+)
+def test_a_module_stands_for_its_parameters(wrap):
+    module = layer()
+    assert clip_grad_norm_(wrap(module), 2.5).item() == 5
+    clip_grads_with_norm_(wrap(module), 2, 1)
+    clip_grad_value_(wrap(module), 1.75)
+    assert [each.grad.item() for each in module.parameters()] == close([1.5, 1.75], 1e-6)
+
+
+def test_a_module_is_not_taken_for_its_weights():
+    for call in (get_total_norm, lambda given: clip_tensors_([given], 0)):
+        with refused(TypeError, "one is a module"):
+            call(layer())
+    assert get_total_norm(torch.nn.ParameterList([torch.nn.Parameter(tensor([3, 4]))])).item() == 5
+
+
+@pytest.mark.parametrize("width", [1, 700])
+def test_long_views_that_overlap_are_scaled_once(width):
+    flat = torch.ones(700_000)
+    views = [flat[:500_000], flat[3:], flat.view(-1, 1000)[:, :width]]
+    clip_tensors_(views, 1, total_norm=2)
+    assert [flat.min().item(), flat.max().item()] == close([0.5, 0.5], 1e-6)
 
 
 def test_a_lazy_parameter_is_refused():

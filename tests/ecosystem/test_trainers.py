@@ -4,7 +4,7 @@ import pytest
 
 from helpers import run_on_ranks
 
-CLIPPING = ["fsdp2", "hsdp", "torchtitan", "oss", "zero2"]
+CLIPPING = ["fsdp2", "hsdp", "torchtitan", "oss", "zero2", "zero_trainings"]
 SIZES = ["zero3_sizes", "optimizer_sizes", "fsdp2_sizes", "bucket_sizes"]
 
 

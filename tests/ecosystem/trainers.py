@@ -2,6 +2,7 @@
 
 import copy
 import os
+import runpy
 import sys
 
 import pytest
@@ -11,7 +12,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 
 import compat
-from helpers import assert_same_bits_on_every_rank, join_ranks, leave_ranks
+from helpers import ROOT, assert_same_bits_on_every_rank, join_ranks, leave_ranks
 
 rank = join_ranks()
 os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="4")
@@ -96,12 +97,12 @@ def oss():
         torch.testing.assert_close([ours[i].grad, theirs[i].grad], [clipped[i]] * 2)
 
 
-def engine_for(model, stage, **options):
+def engine_for(model, stage, clipping=MAX_NORM, **options):
     import deepspeed
 
     config = {
         "train_micro_batch_size_per_gpu": 5,
-        "gradient_clipping": MAX_NORM,
+        "gradient_clipping": clipping,
         "zero_allow_untested_optimizer": True,
         "zero_optimization": {"stage": stage, "reduce_bucket_size": 1000, **options},
     }
@@ -125,6 +126,61 @@ def zero2():
     dist.all_gather_object(everyone, torch.cat([grad.flatten() for grad in mine]))
     found, wanted = torch.cat(everyone), torch.cat([step.flatten() for step in steps])
     torch.testing.assert_close(found[found != 0].sort()[0], wanted.sort()[0])  # less the padding
+
+
+def clip_zero_1_or_2(engine):
+    partitions = [grad for group in engine.optimizer.averaged_gradients.values() for grad in group]
+    return compat.clip_tensors_(partitions, MAX_NORM, group=engine.data_parallel_group)
+
+
+def clip_zero_3(engine):
+    from deepspeed.utils import safe_get_local_grad, safe_set_local_grad
+
+    parameters = [p for p in engine.parameters() if p.requires_grad]
+    partitions = [safe_get_local_grad(p).clone() for p in parameters]
+    norm = compat.clip_tensors_(partitions, MAX_NORM, group=engine.data_parallel_group)
+    for parameter, partition in zip(parameters, partitions):
+        safe_set_local_grad(parameter, partition)
+    return norm
+
+
+def zero_training(stage):
+    """Twelve steps of the example's transformer, with DeepSpeed's own clipping off."""
+    import deepspeed
+
+    example = runpy.run_path(str(ROOT / "examples" / "transformer_training.py"))
+    reference, model = example["Transformer"](), example["Transformer"]()
+    optimizer = torch.optim.SGD(reference.parameters(), lr=1.0, momentum=0.9)
+    engine = engine_for(model, stage, clipping=0.0)
+    for words in example["batches"]("cpu"):
+        optimizer.zero_grad()
+        reference(words).backward()
+        expected = torch.nn.utils.clip_grad_norm_(reference.parameters(), MAX_NORM).item()
+        optimizer.step()
+
+        engine.backward(engine(words.chunk(4)[rank]))
+        for given in (engine, engine.parameters()):
+            with pytest.warns(UserWarning, match="DeepSpeed keeps"):
+                compat.clip_grad_norm_(given, MAX_NORM, group=world)
+        norm = clip_zero_3(engine) if stage == 3 else clip_zero_1_or_2(engine)
+        engine.step()
+        assert norm.item() == pytest.approx(expected, rel=1e-3) and expected > MAX_NORM
+    with deepspeed.zero.GatheredParameters(list(model.parameters())):
+        weights = [list(each.parameters()) for each in (model, reference)]
+        torch.testing.assert_close(*weights, rtol=1e-3, atol=1e-4)
+
+    # Its optimizer holds the parameters, a float32 partition, and a momentum as large as that.
+    inner = engine.optimizer.optimizer
+    momenta = [state["momentum_buffer"] for state in inner.state.values()]
+    total = compat.total_bytes(engine.optimizer)
+    assert momenta and total >= 2 * size(*momenta)
+    held = [inner, [group["params"] for group in inner.param_groups], momenta]
+    assert compat.total_bytes([engine.optimizer, held]) == total
+
+
+def zero_trainings():
+    for stage in (1, 2, 3):
+        zero_training(stage)
 
 
 def size(*tensors):

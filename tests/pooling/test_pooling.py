@@ -12,6 +12,7 @@ from releases import require
 
 torch, np = require("torch"), require("numpy")
 
+pytestmark = pytest.mark.on_device
 POOLS = {1: compat.lp_pool1d, 2: compat.lp_pool2d, 3: compat.lp_pool3d}
 
 
@@ -42,7 +43,7 @@ def with_gradient(pool, x, *arguments):
     x = torch.tensor(x, dtype=torch.float64, requires_grad=True)
     pooled = pool(x, *arguments)
     pooled.sum().backward()
-    return pooled.detach().numpy(), x.grad.numpy()
+    return pooled.detach().cpu().numpy(), x.grad.cpu().numpy()
 
 
 geometries = st.lists(
@@ -96,6 +97,7 @@ def test_a_finite_order_takes_no_absolute_value():
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
+@pytest.mark.on_host
 def test_16_bit_input(name):
     x = build(name, lambda: torch.tensor([[384.0, 512.0]]).to(getattr(torch, name)))
     pooled = compat.lp_pool1d(x, 2, 2)
@@ -134,6 +136,7 @@ def test_bad_input():
         ("qint8", TypeError, "real numbers"),
     ],
 )
+@pytest.mark.lazy_lacks("sparse tensors and storages")
 def test_input_with_no_plain_elements(name, error, message):
     input = torch_values().make(name)
     with refused(error, message):
@@ -190,7 +193,7 @@ def test_channels_last_is_kept(p, ceil_mode):
 def check_other_lengths(pool, p, ceil_mode=True):
     for length in (4, 5, 8, 9):
         x = np.arange(1.0, length + 1)
-        found = pool(torch.tensor(x).reshape(1, 1, -1)).reshape(-1).numpy()
+        found = pool(torch.tensor(x).reshape(1, 1, -1)).reshape(-1).cpu().numpy()
         np.testing.assert_allclose(found, by_definition(x, p, [2], [2], ceil_mode)[0], rtol=1e-12)
 
 

@@ -10,6 +10,7 @@ import torch.distributed as dist
 
 import compat
 from helpers import (
+    DEVICE,
     INF,
     assert_same_bits_on_every_rank,
     counted_collectives,
@@ -28,10 +29,10 @@ MESHES = []
 if has("DTensor"):
     from torch.distributed._tensor import DeviceMesh, Replicate, Shard, distribute_tensor
 
-    grid = DeviceMesh("cpu", [[0, 1], [2, 3]])
-    MESHES = [(grid, "yx", "xy"), (DeviceMesh("cpu", [0, 1, 2, 3]), "yx", "w")]
+    grid = DeviceMesh(DEVICE, [[0, 1], [2, 3]])
+    MESHES = [(grid, "yx", "xy"), (DeviceMesh(DEVICE, [0, 1, 2, 3]), "yx", "w")]
 if has("mesh slices"):
-    named = DeviceMesh("cpu", [[0, 1], [2, 3]], mesh_dim_names=("y", "x"))
+    named = DeviceMesh(DEVICE, [[0, 1], [2, 3]], mesh_dim_names=("y", "x"))
     MESHES += [(named[axis], axis, axis) for axis in "xy"]
 
 
@@ -65,7 +66,7 @@ def check(draw):
         if kind == "dtensor":
             mine, everyone = pieces(draw, set(outer) - set(axes), (8, 4))
             placements = [draw.choice([Replicate(), Shard(dim)]) for dim in range(over.ndim)]
-            new = [owner(distribute_tensor(torch.from_numpy(mine.copy()), over, placements))]
+            new = [owner(distribute_tensor(torch.tensor(mine), over, placements))]
         else:
             mine, everyone = pieces(draw, outer + axes)
             new = [owner(torch.tensor([number], dtype=torch.float64)) for number in mine]

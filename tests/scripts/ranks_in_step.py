@@ -1,6 +1,7 @@
 """Four ranks stay in step, whatever one of them holds or refuses."""
 
 import math
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -9,7 +10,14 @@ import torch.distributed as dist
 
 import compat
 from compat import Shards, clip_grad_norm_, clip_tensors_, get_total_norm
-from helpers import counted_collectives, join_ranks, leave_ranks, refused
+from helpers import (
+    DEVICE,
+    assert_hears_of_a_refusal,
+    counted_collectives,
+    join_ranks,
+    leave_ranks,
+    refused,
+)
 from releases import has
 
 rank = join_ranks()
@@ -46,12 +54,13 @@ for bad, limit, error in [
     (None, -1, ValueError),
 ]:
     mine = torch.ones(2)
-    with refused(
-        *((error, "but one is|max_norm") if rank == 3 else (RuntimeError, "another rank"))
-    ):
-        given = [bad if rank == 3 else None, Shards(mine, x)]
-        clip_tensors_(given, limit if rank == 3 else 1, group=y)
-    assert mine.tolist() == [1, 1]
+    if rank == 3:
+        with refused(error, "but one is|max_norm"):
+            clip_tensors_([bad, Shards(mine, x)], limit, group=y)
+    else:
+        assert_hears_of_a_refusal(partial(clip_tensors_, [None, Shards(mine, x)], 1, group=y))
+    if rank == 3 or DEVICE == "cpu":
+        assert mine.tolist() == [1, 1]
     next_step_is_right()
 
 # Where raising would take a sync, the others get NaN.
@@ -77,7 +86,7 @@ if has("backend configs"):
 if has("DTensor"):
     from torch.distributed._tensor import DeviceMesh, DTensor, Shard, placement_types
 
-    mesh = DeviceMesh("cpu", [0, 1, 2, 3])
+    mesh = DeviceMesh(DEVICE, [0, 1, 2, 3])
     sixteen = DTensor.from_local(torch.ones(4), mesh, [Shard(0)], run_check=False)
     for group in (None, world, mesh, x, (x, y)):
         assert get_total_norm(sixteen, group=group).item() == pytest.approx(4)

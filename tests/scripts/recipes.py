@@ -5,7 +5,7 @@ import torch
 import torch.distributed as dist
 
 import compat
-from helpers import DEVICE, join_ranks, leave_ranks, refused
+from helpers import assert_hears_of_a_refusal, join_ranks, leave_ranks, refused
 
 rank = join_ranks()
 tensor_group = [dist.new_group(ranks) for ranks in ([0, 1], [2, 3])][rank // 2]
@@ -44,17 +44,25 @@ check(squares.sqrt(), 8, [each.grad for each in parameters])
 mine = torch.arange(1) if rank == 3 else torch.ones(1)
 if rank < 2:
     check(compat.clip_tensors_(mine, 1.0, group=tensor_group), 2, [mine])
-elif rank == 3 or DEVICE == "cpu":
-    with refused(Exception, "int64" if rank == 3 else "another rank"):
-        compat.clip_tensors_(mine, 1.0, group=tensor_group)
+elif rank == 2:
+    assert_hears_of_a_refusal(lambda: compat.clip_tensors_(mine, 1.0, group=tensor_group))
 else:
-    assert compat.clip_tensors_(mine, 1.0, group=tensor_group).isnan()
+    with refused(TypeError, "int64"):
+        compat.clip_tensors_(mine, 1.0, group=tensor_group)
 
-# The same norms in another order give the same bits: each group holds these, turned by its place.
+# The same norms give the same bits, whichever rank holds which.
 torch.manual_seed(0)
 for numbers in torch.rand(50, 4, dtype=torch.float64):
     norms = [
         compat.get_total_norm(numbers[(rank + turn) % 4], 1, group=data_group) for turn in range(4)
     ]
     assert len({norm.item() for norm in norms}) == 1
+
+# Only the first two ranks list a Shards over their pair. The grid's groups keep their order.
+mine = torch.full((1,), rank + 1.0)
+given = [compat.Shards(mine * 2, [expert_group, tensor_group])]
+pair = 0
+if rank in (0, 1):
+    given, pair = [compat.Shards(mine, tensor_group), *given], 5
+assert compat.get_total_norm(given).item() == pytest.approx((pair + 4 * 30) ** 0.5)
 leave_ranks()

@@ -172,3 +172,11 @@ def test_what_if():
 def test_shards_on_two_ranks(script, needing, tmp_path):
     needs(needing)
     run_on_ranks(2, script, tmp_path)
+
+
+@pytest.mark.on_device
+@pytest.mark.parametrize("name", ["dense", "parameter", "two rows", "a column", "0-dim", "empty"])
+def test_logical_sizes_and_numbers_on_any_device(name):
+    value = values.make(name)
+    assert (compat.byte_size(value), compat.dense_bytes(value)) == values.KINDS[name].sizes[:2]
+    assert compat.as_double(value.sum()) == compat.numel(value)

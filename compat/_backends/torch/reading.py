@@ -23,7 +23,7 @@ def quick_extent(tensor: Tensor) -> tuple[int, int] | None:
 
     This answers for nearly every gradient and parameter, and leaves each refusal to that.
     """
-    if not (has.data_address and (tensor.is_cpu or tensor.is_cuda)):
+    if not (has.data_address and (tensor.is_cpu or tensor.is_cuda)) or tensor.is_nested:
         return None
     try:
         address, size = _C._data_address(tensor), tensor.nbytes
