@@ -49,7 +49,9 @@ def quote(value: object, depth: int = 2) -> str:
         text = repr(value)
     else:
         text = f"<{type_name(value)}>"
-    return text if len(text) <= 64 else text[:60] + "..."
+    if len(text) > 64:
+        return text[:60] + "..."
+    return text
 
 
 def _is_plain(value: object) -> bool:
@@ -60,7 +62,9 @@ def _is_plain(value: object) -> bool:
 
 def type_name(value: object) -> str:
     kind = type(value)
-    return kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"
+    if kind.__module__ == "builtins":
+        return kind.__name__
+    return f"{kind.__module__}.{kind.__name__}"
 
 
 def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
+from typing import List, Optional, Tuple
 
 from ._errors import CompatImportError
 from ._scalars.reading import read_flag
 from ._versions.detection import detect
 from ._versions.gates import usable_version
 from ._versions.names import FRAMEWORKS
-from ._versions.version import as_bound
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ._versions.version import Version
+from ._versions.version import Bound, as_bound
 
 __all__ = ["check_runtime", "define_macros", "include_dir"]
 
@@ -28,7 +25,7 @@ def include_dir() -> str:
     return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 
 
-def define_macros() -> list[tuple[str, str | None]]:
+def define_macros() -> List[Tuple[str, Optional[str]]]:
     """`COMPAT_<FRAMEWORK>_VERSION` as `Version.code` for each installed framework, for setuptools.
 
     >>> with compat.testing.override_version("torch", "2.1.0.dev20230905"):
@@ -43,9 +40,7 @@ def define_macros() -> list[tuple[str, str | None]]:
     return macros
 
 
-def check_runtime(
-    name: str, built_against: str | tuple[int, ...] | Version, *, allow_newer: bool = False
-) -> None:
+def check_runtime(name: str, built_against: Bound, *, allow_newer: bool = False) -> None:
     """Raise an ImportError unless the installed major.minor is the one an extension was built for.
 
     Call it before importing the extension. A dev build counts as its own release here.

@@ -8,9 +8,10 @@ PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if a conftest impo
 from __future__ import annotations
 
 import re
+import threading
 import warnings
 from contextlib import contextmanager
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping, Optional
 
 from ._errors import CompatTypeError, check_choice
 from ._features.changes import FEATURES
@@ -18,40 +19,54 @@ from ._features.selection import bind_again, supports
 from ._versions.detection import detect, overrides
 from ._versions.gates import forget_answers, matches
 from ._versions.names import FRAMEWORKS, canonical
-from ._versions.version import Version, parse_version
+from ._versions.version import Bound, Version, parse_version
 
 __all__ = ["override_version"]
 
+_active: dict[object, tuple[str, Version | None]] = {}  # in the order that they were entered
+_lock = threading.RLock()
+# The adapter for old releases calls what new ones deprecate. The comment makes the filter ours.
+_DEPRECATED = "TypedStorage is deprecated(?#override_version)"
+
 
 @contextmanager
-def override_version(name: str, text: str) -> Iterator[None]:
+def override_version(name: str, text: Optional[Bound]) -> Iterator[None]:
     """Make gates and adapter selection answer as for another version, in every thread.
 
-    It takes any name that `detect` takes. It nests, and restores everything on exit. It cannot
-    add what the installed release lacks.
+    It takes any name that `detect` takes. With None the package is missing. Of the overrides that
+    have not ended, the latest wins. It cannot add what the installed release lacks.
 
     >>> with compat.testing.override_version("torch", "1.4.0"):
     ...     compat.at_least("torch", "1.8"), compat.supports("torch.itemsize")
     (False, False)
     """
     detect(name)  # refuses a misspelt framework
-    before = dict(overrides)
-    wanted = {**before, canonical(name): parse_version(text)}
+    token, version = object(), None
+    if text is not None:
+        version = parse_version(text)
     try:
-        _install(wanted)
-        with warnings.catch_warnings():
-            # The adapter for old releases calls what new ones deprecate.
-            warnings.filterwarnings("ignore", "TypedStorage is deprecated")
-            yield
+        with _lock:
+            _active[token] = canonical(name), version
+            _apply()
+        yield
     finally:
-        _install(before)
+        with _lock:
+            del _active[token]
+            _apply()
 
 
-def _install(versions: dict[str, Version]) -> None:
-    overrides.clear()
-    overrides.update(versions)
+def _apply() -> None:
+    wanted = dict(_active.values())
+    overrides.update(wanted)
+    for name in overrides.keys() - wanted.keys():
+        del overrides[name]
     forget_answers()
     bind_again()
+    # Not `catch_warnings`, which keeps a filter for good if blocks end out of order.
+    filters: Any = warnings.filters
+    filters[:] = [each for each in filters if getattr(each[1], "pattern", "") != _DEPRECATED]
+    if wanted:
+        warnings.filterwarnings("ignore", _DEPRECATED)
 
 
 def pytest_configure(config: Any) -> None:

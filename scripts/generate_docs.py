@@ -11,6 +11,7 @@ import compat.testing
 from compat._features.changes import CHANGES
 
 ROOT = Path(__file__).resolve().parent.parent
+REPOSITORIES = {"torch": "pytorch/pytorch", "onnxruntime": "microsoft/onnxruntime"}
 TOPICS = {
     "Versions": """at_least matches require detect Installation supports parse_version Version
         Version.at_least Version.matches""",
@@ -45,7 +46,8 @@ def sweep():
 
 def features():
     def row(change):
-        since = f"[{change.since}]({change.link})" if change.link else change.since
+        link = f"https://github.com/{REPOSITORIES[change.framework]}/pull/{change.pull}"
+        since = f"[{change.since}]({link})" if change.pull else change.since
         return [f"`{change.feature}`", since or "fallback", change.capability or "", change.note]
 
     public = [change for change in CHANGES if not change.is_private]

@@ -32,6 +32,7 @@ def public_objects():
         module = getattr(compat, owner)
         found.update({f"{owner}.{name}": getattr(module, name) for name in module.__all__})
     methods = [name for name in dir(compat.Version) if not name.startswith("_")]
+    methods = [name for name in methods if callable(getattr(compat.Version, name))]
     return {**found, **{f"Version.{name}": getattr(compat.Version, name) for name in methods}}
 
 

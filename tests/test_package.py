@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 import sys
+import typing
 
 import pytest
 
 import compat
 import compat.build
 import compat.testing
+import compat.typing
 from helpers import environment, public_objects, run, run_code
 from releases import require
 
@@ -71,7 +73,7 @@ def test_names_and_signatures():
             bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
             lines.append(f"{name}{bare}")
     assert sorted(lines) == API.strip().splitlines()
-    assert public(compat) == {*compat.__all__, "build", "testing"}
+    assert public(compat) == {*compat.__all__, "build", "testing", "typing"}
     assert {n for n in compat.__all__ if n[0].isupper()} == {
         "CompatError",
         "Installation",
@@ -86,7 +88,8 @@ def test_names_and_signatures():
 
 
 def test_import_is_silent_and_loads_next_to_nothing():
-    code = "import sys; before = set(sys.modules); import compat; print(*set(sys.modules) - before)"
+    code = "import sys, typing, math, re, warnings; before = set(sys.modules)\n"
+    code += "import compat; print(*set(sys.modules) - before)"
     done = run([sys.executable, "-Werror", "-c", code])
     assert {name.split(".")[0] for name in done.stdout.split()} <= {"compat", "__future__"}
     assert done.stderr == ""
@@ -94,7 +97,7 @@ def test_import_is_silent_and_loads_next_to_nothing():
 
 def test_gates_names_and_build_helpers_import_no_framework():
     code = """
-        import sys, compat, compat.build, compat.testing
+        import sys, compat, compat.build, compat.testing, compat.typing
         for name in ("torch", "onnxruntime"):
             compat.at_least(name, "1.0"), compat.matches(name, "<9"), compat.detect(name)
         compat.build.define_macros()
@@ -152,12 +155,14 @@ TYPES = {
     "compat.element_size(x)": "int",
     "compat.bytes_breakdown(x)": "dict[tuple[str, str], int]",
     "compat.at_least('torch', (2, 1))": "bool",
-    "compat.at_least('torch', '2.1', policy=str(x))": "bool",
+    "compat.at_least('torch', '2.1', policy=policy)": "bool",
     "compat.supports('torch.compile')": "bool",
     "compat.detect('torch').version": "Version | None",
     "compat.parse_version('2').release": "tuple[int, int, int]",
     "compat.as_double(x)": "float",
     "compat.cast_scalar(1.0, 'fp16')": "float",
+    "compat.cast_scalar(2.5, 'int8')": "int",
+    "compat.clip_grad_norm_(torch.nn.ReLU(), 1, group=torch.distributed.group.WORLD)": "Tensor",
     "compat.cast_scalar(1j, 'complex64')": "complex",
     "compat.convert_dtype(x, 'torch')": "dtype",
     "compat.convert_dtype(x, 'onnx')": "int",
@@ -167,11 +172,52 @@ TYPES = {
 }
 
 
+MISTAKES = [
+    "compat.at_least('torch', '2.1', policy='strcit')",
+    "compat.at_least('torch', 2.1)",
+    "compat.parse_version('2').matches('>=1', policy='newset')",
+    "compat.parse_version(2.1)",
+    "compat.parse_version('2').is_dev = True",
+    "compat.total_bytes(x, unknown='wlak')",
+    "compat.cast_scalar(1.0, 'fp16', overflow='clamp')",
+    "compat.cast_scalar(1.0, 'fp16', underflow='flush')",
+    "compat.cast_scalar('1.0', 'fp16')",
+    "compat.as_double('1.0')",
+    "compat.detect('torch').status == 'mising'",
+    "compat.detect('torch').status = 'ok'",
+    "compat.convert_dtype(x, 'nunpy')",
+    "compat.clip_grad_norm_(x, 1.0, group='world')",
+    "compat.clip_grad_norm_(x, 1.0, 'fro')",
+    "compat.clip_grad_norm_(x, 1.0, dtype='float32')",
+    "compat.get_total_norm(torch.nn.Linear(1, 1))",
+    "compat.Shards([x], over=0)",
+    "compat.testing.override_version('torch', 2.1)",
+]
+
+
+def test_annotations_can_be_read_at_run_time():
+    for thing in public_objects().values():
+        function = thing.__init__ if inspect.isclass(thing) else thing
+        if inspect.isfunction(function):
+            parameters = set(inspect.signature(function).parameters) - {"self"}
+            assert set(typing.get_type_hints(function)) >= {*parameters, "return"}
+    assert all(hasattr(compat.typing, name) for name in compat.typing.__all__)
+
+
 @pytest.mark.slow
 def test_a_users_mypy_sees_real_types(tmp_path):
     require("mypy"), require("torch")
-    lines = ["import torch, compat, compat.build", "x = torch.ones(1)"]
+    lines = [
+        "import torch, compat, compat.build, compat.testing, compat.typing",
+        "x = torch.ones(1)",
+    ]
+    lines += ["policy: compat.typing.Policy = 'base'"]
     (tmp_path / "user.py").write_text("\n".join(lines + [f"reveal_type({call})" for call in TYPES]))
-    printed = run([sys.executable, "-m", "mypy", "--strict", "user.py"], cwd=tmp_path).stdout
+    (tmp_path / "wrong.py").write_text("\n".join(lines + MISTAKES))
+    mypy = [sys.executable, "-m", "mypy", "--strict"]
+    printed = run([*mypy, "user.py"], cwd=tmp_path).stdout
+    errors = run([*mypy, "wrong.py"], expect=1, cwd=tmp_path).stdout
+    flagged = {int(line) - len(lines) - 1 for line in re.findall(r"wrong.py:(\d+): error", errors)}
+    assert [mistake for index, mistake in enumerate(MISTAKES) if index not in flagged] == []
     revealed = [re.sub(r"(\w+\.)+", "", name) for name in re.findall('type is "(.*)"', printed)]
     assert revealed == list(TYPES.values())

@@ -1,4 +1,4 @@
-"""Pickles end up in checkpoints. Those in data/pickles were made by commit 5ffa6f7."""
+"""Pickles end up in checkpoints. Commit 5ffa6f7 made those of format 1, and 362cea4 format 2."""
 
 import pickle
 import pickletools
@@ -17,8 +17,15 @@ BUILTINS = [Exception, TypeError, ValueError, OverflowError, RuntimeError, Impor
 def test_format_1(made_with):
     if made_with == "26.4" and not hasattr(packaging.version.Version, "__setstate__"):
         pytest.skip("this packaging lacks a reader for the state that packaging 26 pickles")
-    path = TESTS / "data" / "pickles" / f"format1-packaging{made_with}.pickle"
-    stored = pickle.loads(path.read_bytes())
+    check_stored(f"format1-packaging{made_with}.pickle")
+
+
+def test_format_2():
+    check_stored("format2.pickle")
+
+
+def check_stored(name):
+    stored = pickle.loads((TESTS / "data" / "pickles" / name).read_bytes())
 
     for version, text in zip(stored["versions"], TEXTS):
         assert vars(version) == vars(compat.parse_version(text))

@@ -1,3 +1,8 @@
+import itertools
+import sys
+import threading
+import warnings
+
 import pytest
 
 import compat
@@ -28,6 +33,53 @@ def test_a_bad_override_changes_nothing():
     with refused(ValueError, "unknown framework"), override_version("troch", "1.0"):
         pass
     assert state() == before
+
+
+def test_a_package_can_be_made_missing():
+    before = compat.detect("packaging")
+    with override_version("Packaging", None), override_version("torch", None):
+        for name in ("packaging", "torch", "torch.cuda"):
+            assert (compat.detect(name).status, compat.detect(name).version) == ("missing", None)
+            assert not compat.at_least(name, "0") and not compat.matches(name, "")
+        assert not compat.supports("torch.quantized")
+        with refused(ImportError, "it is missing"):
+            compat.require("packaging")
+        with override_version("packaging", "3"):
+            assert compat.matches("packaging", "==3")
+    assert compat.detect("packaging") == before and compat.at_least("packaging", "20")
+
+
+@pytest.mark.parametrize("exits", list(itertools.permutations(range(3))), ids=str)
+def test_overrides_may_end_in_any_order(exits):
+    before, filters = state(), list(warnings.filters)
+    blocks = {minor: override_version("torch", f"1.{minor}") for minor in range(3)}
+    for block in blocks.values():
+        block.__enter__()
+    for minor in exits:
+        assert compat.matches("torch", f"==1.{max(blocks)}")
+        blocks.pop(minor).__exit__(None, None, None)
+    assert (state(), warnings.filters) == (before, filters)
+
+
+def test_a_gate_that_outlasts_an_override_does_not_keep_its_answer():
+    has_read, may_finish = threading.Event(), threading.Event()
+
+    def pause(frame, event, argument):
+        if event == "call" and frame.f_code is compat.Version.at_least.__code__:
+            has_read.set()
+            may_finish.wait(60)
+
+    def gate():
+        sys.setprofile(pause)
+        compat.at_least("packaging", "998")
+
+    with override_version("packaging", "999"):
+        thread = threading.Thread(target=gate)
+        thread.start()
+        assert has_read.wait(60)
+    may_finish.set()
+    thread.join()
+    assert not compat.at_least("packaging", "998")
 
 
 def test_the_plugin(pytester):

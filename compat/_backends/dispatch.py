@@ -8,29 +8,31 @@ comparing a module with None, so `isinstance(backend, type(None))` stands for `b
 from __future__ import annotations
 
 import sys
+from typing import TYPE_CHECKING, Any, Sequence
 
 from .._core import dtypes
+from .._core.buffers import Buffer
 from .._core.loaded import ORT, is_instance, is_ort_value, is_sharded_tensor, is_tensor
 from .._errors import CompatTypeError, quote, type_name
 from .._features.selection import load
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Protocol, Sequence
+    from typing import Protocol
+else:
+    Protocol = object  # Python 3.7 lacks it
 
-    from .._core.buffers import Buffer
 
-    class Backend(Protocol):
-        """What each framework's values module provides."""
+class Backend(Protocol):
+    """What each framework's values module provides."""
 
-        def dtype_of(self, x: Any) -> dtypes.DType: ...
-        def shape_of(self, x: Any) -> Sequence[int]: ...
-        def numel(self, x: Any) -> int: ...
-        def parts(self, x: Any) -> Sequence[Any]:
-            """The dense buffers that the value is made of."""
+    def dtype_of(self, x: Any) -> dtypes.DType: ...
+    def shape_of(self, x: Any) -> Sequence[int]: ...
+    def numel(self, x: Any) -> int: ...
+    def parts(self, x: Any) -> Sequence[Any]:
+        """The dense buffers that the value is made of."""
 
-        def part_bytes(self, part: Any) -> int: ...
-        def locate(self, part: Any) -> Buffer: ...
+    def part_bytes(self, part: Any) -> int: ...
+    def locate(self, part: Any) -> Buffer: ...
 
 
 _PYTHON_TYPES = {"float": "float64", "int": "int64", "complex": "complex128", "bool": "bool"}
@@ -62,7 +64,7 @@ def backend_for(x: object) -> Backend:
     return backend
 
 
-def numbers_in(x: object) -> list[Any]:
+def numbers_in(x: Any) -> list[Any]:
     """A value's elements, flat, as Python numbers. This copies, and syncs a device."""
     if is_tensor(x) or is_sharded_tensor(x):
         from .torch import reading
@@ -86,7 +88,9 @@ def dtype_of(x: Any) -> dtypes.DType:
     if isinstance(x, str):  # before values, because numpy's strings are both
         return _from_name(x)
     backend = find_backend(x)
-    return _from_other_spelling(x) if isinstance(backend, type(None)) else backend.dtype_of(x)
+    if isinstance(backend, type(None)):
+        return _from_other_spelling(x)
+    return backend.dtype_of(x)
 
 
 def _from_other_spelling(x: Any) -> dtypes.DType:

@@ -1,7 +1,5 @@
 """Gradient norms and clipping, on one rank or across many."""
 
-from __future__ import annotations
-
 from typing import Optional, SupportsFloat
 
 from .._core.annotations import Group, NormType, Tensor, TorchDType
@@ -46,17 +44,7 @@ def get_total_norm(
     """
     from . import steps
 
-    return steps.run(
-        steps.clip,
-        tensors,
-        INF,
-        of_gradients=False,
-        norm_type=norm_type,
-        error_if_nonfinite=error_if_nonfinite,
-        foreach=foreach,
-        group=group,
-        dtype=dtype,
-    )
+    return steps.run(steps.clip, tensors, INF, norm_type, error_if_nonfinite, foreach, group, dtype)
 
 
 def clip_grad_norm_(
@@ -90,18 +78,8 @@ def clip_grad_norm_(
     """
     from . import steps
 
-    return steps.run(
-        steps.clip,
-        parameters,
-        max_norm,
-        of_gradients=True,
-        norm_type=norm_type,
-        error_if_nonfinite=error_if_nonfinite,
-        foreach=foreach,
-        group=group,
-        loss_scale=loss_scale,
-        dtype=dtype,
-    )
+    shared = norm_type, error_if_nonfinite, foreach, group, dtype
+    return steps.run(steps.clip, parameters, max_norm, *shared, loss_scale, of_gradients=True)
 
 
 def clip_tensors_(
@@ -128,19 +106,8 @@ def clip_tensors_(
     """
     from . import steps
 
-    return steps.run(
-        steps.clip,
-        tensors,
-        max_norm,
-        of_gradients=False,
-        norm_type=norm_type,
-        error_if_nonfinite=error_if_nonfinite,
-        foreach=foreach,
-        group=group,
-        total_norm=total_norm,
-        loss_scale=loss_scale,
-        dtype=dtype,
-    )
+    shared = norm_type, error_if_nonfinite, foreach, group, dtype
+    return steps.run(steps.clip, tensors, max_norm, *shared, loss_scale, total_norm)
 
 
 def clip_grads_with_norm_(
@@ -161,9 +128,8 @@ def clip_grads_with_norm_(
 
     if total_norm is None:
         raise CompatTypeError("total_norm must be a number, not None")
-    steps.run(
-        steps.clip, parameters, max_norm, of_gradients=True, foreach=foreach, total_norm=total_norm
-    )
+    options = {"foreach": foreach, "total_norm": total_norm}
+    steps.run(steps.clip, parameters, max_norm, **options, of_gradients=True)
 
 
 def clip_grad_value_(

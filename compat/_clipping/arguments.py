@@ -31,10 +31,11 @@ def read_limit(value: object, name: str) -> float:
 
 def read_max_norm(max_norm: object) -> Tensor | float:
     """A compiler cannot read a tensor, so there a negative limit becomes NaN and is not refused."""
-    limit = _unread_number(max_norm) if is_compiling() else None
-    if limit is None:
-        return read_limit(max_norm, "max_norm")
-    return limit.masked_fill(limit < 0, _NAN)
+    if is_compiling():
+        limit = _unread_number(max_norm)
+        if limit is not None:
+            return limit.masked_fill(limit < 0, _NAN)
+    return read_limit(max_norm, "max_norm")
 
 
 def read_total_norm(total_norm: object, device: Device) -> Tensor:

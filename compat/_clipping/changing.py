@@ -41,7 +41,10 @@ def change(gradients: Gradients, edit: Edit, *, coalesce: bool = False) -> None:
 
 def _own_values(tensor: Tensor, coalesce: bool) -> Tensor:
     """Give a COO tensor values of its own. Autograd may share them, even outside this call."""
-    _write(tensor, coalesced(tensor).to(tensor.dtype) if coalesce else tensor.clone())
+    if coalesce:
+        _write(tensor, coalesced(tensor).to(tensor.dtype))
+    else:
+        _write(tensor, tensor.clone())
     return tensor._values()
 
 
@@ -99,8 +102,8 @@ def _clusters(tensors: list[Tensor], extents: list[tuple[int, int]]) -> Iterator
             if cluster:
                 yield cluster
             cluster = [tensor]
-            has_gaps = end - start != tensor.numel() * tensor.element_size()
-            covered = start if has_gaps else end
+            if end - start == tensor.numel() * tensor.element_size():  # it has no gaps
+                covered = end
         elif end > covered or not _are_alike(tensor, cluster[0]):
             cluster.append(tensor)
         reached = max(reached, end)

@@ -22,7 +22,9 @@ def is_host(tensor: Tensor) -> bool:
 
 
 def widest_float(device: Device) -> TorchDType:
-    return torch.float64 if _supports_float64(device.type, device.index) else torch.float32
+    if _supports_float64(device.type, device.index):
+        return torch.float64
+    return torch.float32
 
 
 @constant_when_compiled

@@ -30,8 +30,10 @@ def checked(tensors: list[Tensor]) -> Gradients:
     for tensor in tensors:
         extent = None
         if shows_memory and tensor.__class__ in PLAIN_TYPES and tensor.dtype.is_floating_point:
-            extent = quick_extent(tensor) or _plain_extent(tensor)
-        if extent is None:
+            extent = quick_extent(tensor)
+            if not extent and tensor.layout is _STRIDED and not (has.nested and tensor.is_nested):
+                extent = checked_extent(tensor)
+        if extent is None:  # it is no ordinary dense tensor
             _check_kind(tensor)
             if shows_memory:
                 extent = last_extent(tensor)
@@ -56,17 +58,9 @@ def norm_elements(tensor: Tensor) -> Tensor:
     return _stored_values(tensor)
 
 
-def _plain_extent(tensor: Tensor) -> tuple[int, int] | None:
-    """Older releases have no `quick_extent`, and this is their next quickest way."""
-    if tensor.layout is _STRIDED and not (has.nested and tensor.is_nested):
-        return checked_extent(tensor)
-    return None
-
-
 def last_extent(tensor: Tensor) -> tuple[int, int] | None:
     """A sparse tensor's values are its last part, and a wrapper is known by its last part too."""
-    extents = checked_extents(tensor)
-    return extents[-1] if extents else None
+    return next(reversed(checked_extents(tensor)), None)
 
 
 def _check_kind(tensor: Tensor) -> None:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from .._backends.torch import has, torch
 from .._core.annotations import Device
 from .._core.buffers import product
-from .._core.loaded import is_instance
 from .._errors import CompatRuntimeError, CompatTypeError, CompatValueError, quote, type_name
 from .._versions.gates import constant_when_compiled
 
@@ -83,8 +82,7 @@ def _one_rank_set(item: Any, argument: str) -> RankSet:
 
 def _real(item: Any) -> Any:
     """A compiler passes a group or a mesh in a stand-in, which shows few of its attributes."""
-    is_stand_in = is_instance(item, "torch._library.fake_class_registry", "FakeScriptObject")
-    return item.real_obj if is_stand_in else item
+    return getattr(item, "real_obj", item)
 
 
 # DeviceMesh changed its module and its methods up to 2.2. These three ask the mesh itself, since
@@ -191,4 +189,6 @@ def _device_type(config: str) -> str:
         is_available = getattr(getattr(torch, kind, None), "is_available", None)
         if kind != "cpu" and backend not in _HOST_BACKENDS and is_available and is_available():
             return kind
-    return "cpu" if "cpu" in backends else next(iter(backends))
+    if "cpu" in backends:
+        return "cpu"
+    return next(iter(backends))

@@ -81,7 +81,7 @@ def _row_norms(rows: Tensor, p: float, scratch: Tensor) -> Tensor:
     if p != 2 or rows.dtype is not scratch.dtype:
         rows = scratch[: rows.size(0)].copy_(rows)
     if p == 2:
-        return adapters.row_norms(rows, 2, None)
+        return adapters.row_norms(rows, 2)
     # These two are three times as fast as vector_norm.
     if p == 1:
         return rows.abs_().sum(1)

@@ -8,7 +8,7 @@ from .._backends.torch import torch
 from .._backends.torch.reading import awaited
 from .._backends.torch.tracing import identities, is_compiling, is_tracing
 from .._backends.torch.values import PLAIN_TYPES, is_dtensor
-from .._core.annotations import Device, Tensor
+from .._core.annotations import DTensor, Tensor
 from .._core.limits import bounded
 from .._core.loaded import is_sharded_tensor
 from .._errors import CompatTypeError, CompatValueError, type_name
@@ -26,7 +26,7 @@ _NOT_FOR_MODULES = (
 
 class MeshTensor(NamedTuple):
     owner: Tensor  # what the caller listed: the DTensor, or its parameter
-    dtensor: Tensor
+    dtensor: DTensor
     spread: Spread
 
 
@@ -36,11 +36,6 @@ class Inputs(NamedTuple):
     local: list[Tensor]  # the tensors to measure and change, apart from DTensors
     on_meshes: list[MeshTensor]
     used_up: list[object]  # generators that were finished before the call
-
-    def device(self) -> Device | None:
-        """Where the first tensor to measure is, if there is one."""
-        first = self.local[:1] + [each.dtensor for each in self.on_meshes[:1]]
-        return first[0].device if first else None
 
 
 def collect(given: object, group: object, errors: DeferredError, *, of_gradients: bool) -> Inputs:

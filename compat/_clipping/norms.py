@@ -56,12 +56,12 @@ def _torch_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor
     if is_compiling() and device.type == "cpu":
         # There the "fused" norm widens whole tensors, where the compiler makes one loop of this.
         norms = [torch.linalg.vector_norm(tensor, p, dtype=wide) for tensor in tensors]
-        return adapters.row_norms(torch.stack(norms), p, None)
+        return adapters.row_norms(torch.stack(norms), p)
     fused, others = _fusable_and_others(tensors, foreach)
     norms = norm_each(split_all(others, block_size(device)), p, wide)
     if fused:
         norms += adapters.tensor_norms(split_all(fused, FUSED_BLOCK), p, wide)
-    return adapters.row_norms(torch.stack(norms), p, None)
+    return adapters.row_norms(torch.stack(norms), p)
 
 
 def _fusable_and_others(

@@ -73,7 +73,7 @@ def blockwise_norm(tensors: Iterable[Tensor], p: float, like: Tensor, limit: int
             norms[0] = scaled_norm(norms, p)
             count = 1
         if needs_no_scaling:
-            norms[count] = adapters.row_norms(block, 2, None)
+            norms[count] = adapters.row_norms(block, 2)
         else:
             norms[count] = scaled_norm(block.abs(), p)
         count += 1
@@ -105,7 +105,7 @@ def _flat_and_real(piece: Tensor, wide: TorchDType) -> Tensor:
         piece = devices.widened(piece, wide)
         if not piece.dtype.is_floating_point:
             piece = piece.abs()
-    return piece if piece.dim() == 1 else piece.reshape(-1)
+    return piece.reshape(-1)
 
 
 def _joined(flat: list[Tensor], wide: TorchDType) -> Tensor:

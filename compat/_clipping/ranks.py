@@ -6,10 +6,8 @@ groups, and a DTensor over its mesh. Norms travel up the tree, one level at a ti
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._backends.torch import torch
-from .._core.annotations import Device, Tensor
+from .._core.annotations import Device, DTensor, Tensor
 from . import devices, groups
 from .groups import Axis, RankSet
 from .powers import combined, scaled_norm
@@ -30,7 +28,7 @@ class Spread:
         self.tensors: list[Tensor] = []
         self.norms: list[Tensor] = []
         self.inner: dict[tuple[frozenset[int], ...], Spread] = {}
-        self._by_mesh: dict[object, Spread | None] = {}
+        self._by_mesh: dict[object, Spread] = {}
 
     def within(self, ranks: RankSet) -> Spread:
         """The spread, inside this one, of tensors that are further split over `ranks`."""
@@ -41,12 +39,13 @@ class Spread:
             self.inner[key] = Spread(ranks, self.rank_sets)
         return self.inner[key]
 
-    def on_mesh_of(self, dtensor: Any) -> Spread | None:
+    def on_mesh_of(self, dtensor: DTensor) -> Spread | None:
         """`within` the DTensor's mesh, or None on a rank outside that mesh."""
         mesh = dtensor.device_mesh
         if mesh not in self._by_mesh:
-            is_here = groups.is_member(mesh)
-            self._by_mesh[mesh] = self.within(groups.mesh_rank_set(mesh)) if is_here else None
+            if not groups.is_member(mesh):
+                return None
+            self._by_mesh[mesh] = self.within(groups.mesh_rank_set(mesh))
         return self._by_mesh[mesh]
 
     def levels(self) -> list[list[Spread]]:

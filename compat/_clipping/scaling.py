@@ -20,6 +20,8 @@ from .pieces import FUSED_BLOCK, block_size, split_all
 _EPSILON = 1e-6  # torch's
 # With a limit of this or more, the coefficient is a normal float32 for any norm under 1e31.
 _EVERYDAY_LIMIT = 1e-6
+# The powers of two that a factor may be, where they are not float32's.
+_EXPONENTS = {"float16": (-24, 15), "float64": (-1022, 1023), "complex128": (-1022, 1023)}
 
 
 class Coefficient(NamedTuple):
@@ -36,10 +38,7 @@ def scale(gradients: Gradients, coefficient: Coefficient, foreach: bool | None) 
 
     def multiply(tensors: list[Tensor]) -> None:
         first = tensors[0]
-        if devices.is_host(first):
-            factors = _host_factors(coefficient, first)
-        else:
-            factors = _device_factors(coefficient, first)
+        factors = _factors(coefficient, first)
         if not devices.has_own_kernels(first):
             for piece in _widened_pieces(tensors):
                 for factor in factors:
@@ -47,8 +46,9 @@ def scale(gradients: Gradients, coefficient: Coefficient, foreach: bool | None) 
             return
         multiply_all = multiply_each
         if devices.can_fuse(tensors, foreach):
-            is_widening = has.cpu_unscale and first.itemsize == 2 and devices.is_host(first)
-            multiply_all = _multiply_16_bit if is_widening else adapters.multiply
+            multiply_all = adapters.multiply
+            if has.cpu_unscale and first.itemsize == 2 and devices.is_host(first):
+                multiply_all = _multiply_16_bit
         tensors = split_all(tensors, FUSED_BLOCK)
         for factor in factors:
             multiply_all(tensors, factor)
@@ -70,24 +70,8 @@ def _is_surely_one(coefficient: Coefficient) -> bool:
     return limit == INF or (devices.is_host(norm) and limit >= norm.item() + _EPSILON)
 
 
-def _host_factors(coefficient: Coefficient, like: Tensor) -> list[Tensor]:
-    """The coefficient, as two factors if it is too small for one. Each product rounds once."""
-    dtype = _working_type(like)
-    smallest = 2.0 ** FLOAT_FORMATS[describe(dtype).name].min_exponent
-    limit = float(coefficient.limit)
-    divisor = coefficient.norm.item() + _EPSILON
-    unscale = 1.0 if coefficient.loss_scale is None else float(coefficient.loss_scale)
-    if limit == INF or limit >= divisor:
-        factors = [1 / unscale]
-    elif limit / divisor / unscale < smallest:
-        factors = [limit / (divisor * smallest) / unscale, smallest]
-    else:
-        factors = [limit / divisor / unscale]
-    return [torch.full((), factor, dtype=dtype, device=like.device) for factor in factors]
-
-
-def _device_factors(coefficient: Coefficient, like: Tensor) -> list[Tensor]:
-    """The coefficient with no branch on the norm, in the dtype that the fused multiply needs."""
+def _factors(coefficient: Coefficient, like: Tensor) -> list[Tensor]:
+    """The coefficient, as two factors if it may be too small for one. Only the host reads it."""
     limit = devices.moved_to(like.device, coefficient.limit)
     divisor = devices.moved_to(like.device, coefficient.norm) + _EPSILON
     is_within = (divisor <= limit) | (limit == INF)
@@ -95,25 +79,28 @@ def _device_factors(coefficient: Coefficient, like: Tensor) -> list[Tensor]:
     denominator = divisor.masked_fill(is_within, 1)
     if coefficient.loss_scale is not None:
         denominator = denominator * devices.moved_to(like.device, coefficient.loss_scale)
+    quotient = numerator / denominator
 
-    dtype = like.dtype if devices.has_own_kernels(like) else torch.float32
-    is_everyday = isinstance(coefficient.limit, float) and coefficient.limit >= _EVERYDAY_LIMIT
-    if is_everyday and dtype is not torch.float16:
-        return [(numerator / denominator).to(dtype)]
-    # The coefficient may underflow this dtype, so its power of two takes a pass of its own.
-    # Multiplying by that changes no digit.
-    exponent = (numerator / denominator).log2().ceil().clamp(*_exponent_range(dtype))
-    power = torch.pow(2.0, exponent)
+    dtype = _factor_type(like)
+    lowest, highest = _EXPONENTS.get(describe(dtype).name, (-126, 127))
+    if devices.is_host(like):
+        fits = not quotient.item() < 2.0**lowest
+    else:
+        is_everyday = isinstance(coefficient.limit, float) and coefficient.limit >= _EVERYDAY_LIMIT
+        fits = is_everyday and dtype is not torch.float16
+    if fits:
+        return [quotient.to(dtype)]
+    # Take out a power of two, which changes no digit, for a pass of its own.
+    power = torch.pow(2.0, quotient.log2().ceil().clamp(lowest, highest))
     return [(numerator / (denominator * power)).to(dtype), power.to(dtype)]
 
 
-def _exponent_range(dtype: TorchDType) -> tuple[int, int]:
-    """The powers of two that a factor of this dtype may be."""
-    if dtype is torch.float16:
-        return -24, 15  # subnormals too, as float16 is multiplied in float32
-    if describe(dtype).name in ("float64", "complex128"):
-        return -1022, 1023
-    return -126, 127
+def _factor_type(like: Tensor) -> TorchDType:
+    """A device fuses the multiply only for a factor of the gradients' own dtype."""
+    is_narrow = describe(like.dtype).name not in ("float64", "complex128")
+    if is_narrow and (devices.is_host(like) or not devices.has_own_kernels(like)):
+        return torch.float32
+    return like.dtype
 
 
 def clamp(gradients: Gradients, limit: float, foreach: bool | None) -> None:
@@ -144,11 +131,6 @@ def _held(limit: float, dtype_name: str) -> float:
     if limit == INF:
         return limit
     return min(limit, FLOAT_FORMATS[dtype_name].largest)
-
-
-def _working_type(like: Tensor) -> TorchDType:
-    is_double = describe(like.dtype).name in ("float64", "complex128")
-    return torch.float64 if is_double else torch.float32
 
 
 def _widened_pieces(tensors: list[Tensor]) -> Iterator[Tensor]:

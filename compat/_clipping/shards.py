@@ -1,7 +1,5 @@
 """The public `Shards`. This loads no framework."""
 
-from __future__ import annotations
-
 from types import GeneratorType
 from typing import Iterable, Iterator, Union
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, TypeVar
+from typing import Callable, TypeVar
 
 from .._backends.torch import has, torch
 from .._backends.torch.tracing import eager_on_old_compilers
-from .._core.annotations import Tensor
+from .._core.annotations import Device, DTensor, Tensor
 from .._core.rounding import INF
 from .._errors import CompatRuntimeError
 from .._scalars.reading import read_flag
@@ -28,15 +28,14 @@ def run(step: Callable[..., _Result], *given: object, **options: object) -> _Res
 def clip(
     given: object,
     max_norm: object,
-    *,
-    of_gradients: bool,
     norm_type: object = 2.0,
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
     group: object = None,
-    total_norm: object = None,
-    loss_scale: object = None,
     dtype: object = None,
+    loss_scale: object = None,
+    total_norm: object = None,
+    of_gradients: bool = False,
 ) -> Tensor:
     """Every call but `clip_grad_value_`. With an infinite `max_norm` it only measures."""
     errors = DeferredError()
@@ -52,11 +51,11 @@ def clip(
             errors.attempt(dtensors.check_scalable, each.dtensor)
     checked = errors.attempt(_checked, inputs)
 
+    device = errors.attempt(_first_device, inputs.local + [m.dtensor for m in inputs.on_meshes])
     if total_norm is None:
-        norm = _total_norm(inputs, p, foreach, errors)
+        norm = _total_norm(inputs, p, foreach, device, errors)
     else:
-        device = errors.attempt(inputs.device) or torch.device("cpu")
-        norm = arguments.read_total_norm(total_norm, device)
+        norm = arguments.read_total_norm(total_norm, device or torch.device("cpu"))
     errors.raise_if_any()
     assert limit is not None and checked is not None  # or there was an error to raise
     clips_by_own_norm = total_norm is None and not only_measures
@@ -66,7 +65,7 @@ def clip(
         norm = norm / devices.moved_to(norm.device, scale)
     if isinstance(limit, torch.Tensor):
         norm = norm.masked_fill(limit.isnan().to(norm.device), float("nan"))
-    result = norm if result_type is None else norm.to(result_type)
+    result = norm.to(result_type or norm.dtype)
     if must_be_finite:
         _check_finite(result, p)
     scaling.scale(checked, scaling.Coefficient(limit, norm, scale), foreach)
@@ -78,9 +77,11 @@ def clamp(parameters: object, clip_value: object, foreach: bool | None) -> None:
     inputs = collect(parameters, None, errors, of_gradients=True)
     limit = errors.attempt(arguments.read_limit, clip_value, "clip_value")
     checked = errors.attempt(_checked, inputs)
-    if any(dtensors.is_partial(each.dtensor) for each in inputs.on_meshes):
-        inputs = _with_sums_done(inputs, errors)
-        checked = errors.attempt(_checked, inputs)
+    partial = [each for each in inputs.on_meshes if dtensors.is_partial(each.dtensor)]
+    if partial:
+        _replace_partial(partial, errors)
+        replaced = collect(inputs.listed, None, errors, of_gradients=True)
+        checked = errors.attempt(_checked, replaced)
     errors.raise_if_any()
     assert limit is not None and checked is not None  # or there was an error to raise
     mistakes.warn(inputs, of_gradients=True)
@@ -92,7 +93,13 @@ def _checked(inputs: Inputs) -> Gradients:
     return gradients.checked(inputs.local + shards)
 
 
-def _total_norm(inputs: Inputs, p: float, foreach: bool | None, errors: DeferredError) -> Tensor:
+def _first_device(tensors: list[Tensor]) -> Device | None:
+    return tensors[0].device if tensors else None
+
+
+def _total_norm(
+    inputs: Inputs, p: float, foreach: bool | None, device: Device | None, errors: DeferredError
+) -> Tensor:
     for each in inputs.on_meshes:
         dtensor = _reduced(each.dtensor, errors)
         if dtensors.is_first_replica(dtensor):
@@ -102,9 +109,8 @@ def _total_norm(inputs: Inputs, p: float, foreach: bool | None, errors: Deferred
             if spread.tensors and errors.error is None:
                 errors.attempt(_add_local_norm, spread, p, foreach)
 
-    device = errors.attempt(inputs.device)
     # A rank with no gradients still has its parameters to say which accelerator is its own.
-    home = device or errors.attempt(lambda: inputs.listed[0].device if inputs.listed else None)
+    home = device or errors.attempt(_first_device, inputs.listed)
     flag = ranks.reduce(inputs.root, p, home, errors.error is not None)
     errors.raise_if_any()
     if flag is None:
@@ -119,7 +125,7 @@ def _add_local_norm(spread: ranks.Spread, p: float, foreach: bool | None) -> Non
     spread.norms.append(local_norm(elements, p, foreach))
 
 
-def _reduced(dtensor: Tensor, errors: DeferredError) -> Any:
+def _reduced(dtensor: DTensor, errors: DeferredError) -> DTensor:
     """A rank that cannot read its part of a pending sum joins with zeros, and refuses later."""
     if not dtensors.is_partial(dtensor):
         return dtensor
@@ -128,9 +134,8 @@ def _reduced(dtensor: Tensor, errors: DeferredError) -> Any:
     return dtensors.reduced(dtensor)
 
 
-def _with_sums_done(inputs: Inputs, errors: DeferredError) -> Inputs:
+def _replace_partial(partial: list[MeshTensor], errors: DeferredError) -> None:
     """Replace each partial gradient by its reduced form, on every rank of its mesh or on none."""
-    partial = [each for each in inputs.on_meshes if dtensors.is_partial(each.dtensor)]
     sums = [_reduced(each.dtensor, errors) for each in partial]
     meshes = ranks.Spread(groups.ALONE, [])
     for each in partial:
@@ -144,11 +149,8 @@ def _with_sums_done(inputs: Inputs, errors: DeferredError) -> Inputs:
         for dtensor in sums:
             local = dtensors.local_part(dtensor)
             local.add_(devices.moved_to(local.device, flag))
-    on_meshes = [each for each in inputs.on_meshes if not dtensors.is_partial(each.dtensor)]
     for each, dtensor in zip(partial, sums):
         each.owner.grad = dtensor
-        on_meshes.append(MeshTensor(each.owner, dtensor, each.spread))
-    return Inputs(inputs.root, inputs.listed, inputs.local, on_meshes, inputs.used_up)
 
 
 def _raise_if_a_peer_refused(flag: Tensor | None) -> None:

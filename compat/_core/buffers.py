@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Hashable, Iterable, Sequence, Tuple
+from typing import Dict, Hashable, Iterable, List, Sequence, Tuple
 
-    Steps = Tuple[Tuple[int, int], ...]  # each is (stride in bytes, count)
+Steps = Tuple[Tuple[int, int], ...]  # each is (stride in bytes, count), shortest stride first
+# The (start, end) of contiguous tensors, by (device, dtype).
+Extents = Dict[Tuple[str, str], List[Tuple[int, int]]]
 
 
 class Buffer:
@@ -15,19 +15,6 @@ class Buffer:
     Addresses compare only within one `space`. The allocation is the memory that the part keeps
     alive. The buffer holds its `owner`, so that no address is reused during a measurement.
     """
-
-    __slots__ = (
-        "allocation_end",
-        "allocation_start",
-        "device",
-        "dtype",
-        "end",
-        "owner",
-        "run",
-        "space",
-        "start",
-        "steps",
-    )
 
     def __init__(
         self,
@@ -46,14 +33,37 @@ class Buffer:
         self.start = self.allocation_start = start
         self.run = run
         self.steps = steps
-        self.end = self.allocation_end = start + run + (_reach(steps) if steps else 0)
+        self.end = self.allocation_end = start + run + _reach(steps)
 
-    def lies_in(self, other: Buffer) -> None:
+    def is_inside(self, other: Buffer) -> bool:
+        """Whether the other surely has all these bytes, as a tensor has those of its slices.
+
+        Divide the offset and the strides by each of the other's strides, longest first. That
+        gives the last row that this reaches along each, which must be one that the other has.
+        """
+        offset, steps = self.start - other.start, list(self.steps)
+        for period, rows in reversed(other.steps):
+            last_row, offset = divmod(offset, period)
+            within_a_row = []
+            for stride, count in steps:
+                if period % stride == 0 and count > period // stride:  # it runs on over rows
+                    last_row += (count - 1) // (period // stride)
+                    count = period // stride
+                else:
+                    last_row += stride // period * (count - 1)
+                if stride % period:
+                    within_a_row.append((stride % period, count))
+            if last_row >= rows:
+                return False
+            steps = within_a_row
+        return self.start >= other.start and offset + _reach(steps) + self.run <= other.run
+
+    def keeps_alive(self, other: Buffer) -> None:
         """Record that this part keeps the other's whole allocation alive."""
         self.allocation_start, self.allocation_end = other.allocation_start, other.allocation_end
 
 
-def _reach(steps: Steps) -> int:
+def _reach(steps: Iterable[tuple[int, int]]) -> int:
     return sum(stride * (count - 1) for stride, count in steps)
 
 
@@ -69,11 +79,10 @@ def footprint(
     run = element_size
     steps: list[tuple[int, int]] = []
     for stride, count in sorted((abs(stride), count) for stride, count in dims if count > 1):
-        inner_stride, inner_count = steps[-1] if steps else (0, 0)
         if not steps and stride <= run:
             run += stride * (count - 1)
-        elif stride == inner_stride * inner_count:
-            steps[-1] = inner_stride, inner_count * count
+        elif steps and stride == product(steps[-1]):  # it carries on where the last step ends
+            steps[-1] = steps[-1][0], steps[-1][1] * count
         else:
             steps.append((stride, count))
     return start, run, tuple(steps)
@@ -94,4 +103,6 @@ def address_space(device: str) -> str | None:
     """
     if device.startswith("cuda"):
         return "cuda"
-    return device if device.startswith(("cpu", "xpu")) else None
+    if device.startswith(("cpu", "xpu")):
+        return device
+    return None

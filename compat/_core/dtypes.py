@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from .._errors import CompatValueError, quote
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
@@ -29,9 +30,8 @@ class DType:
         self.name = name
         self.kind = kind
         self._bits = bits
-        onnx_number, onnx_name = onnx or (0, "")
-        self.onnx_number = onnx_number or None
-        self.onnx_string = f"tensor({onnx_name})" if onnx else None
+        self.onnx_number = onnx and onnx[0]
+        self.onnx_string = onnx and f"tensor({onnx[1]})"
         self.torch_name = name.rpartition(".")[2] if torch else None
         self.in_numpy = numpy
         self.packed = self  # the type with the same values, where this one spends a byte on each
@@ -47,7 +47,9 @@ class DType:
         """The bytes that `count` elements take, packed end to end."""
         bits = self.bits()
         # Whole bytes need no rounding, which keeps a symbolic count a plain product.
-        return count * (bits // 8) if bits % 8 == 0 else (count * bits + 7) // 8
+        if bits % 8 == 0:
+            return count * (bits // 8)
+        return (count * bits + 7) // 8
 
 
 STRING = DType("string", "other", None, (8, "string"), torch=False)

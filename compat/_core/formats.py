@@ -2,33 +2,21 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from .dtypes import DType
 
 
-class FloatFormat:
-    """A binary float with `mantissa` stored bits, whose smallest normal is 2**`min_exponent`.
+class FloatFormat(NamedTuple):
+    """A binary float. The defaults are IEEE 754's."""
 
-    The defaults are IEEE 754's.
-    """
-
-    def __init__(
-        self,
-        mantissa: int,
-        min_exponent: int,
-        largest: float,
-        *,
-        has_inf: bool = True,
-        has_nan: bool = True,
-        has_negative_zero: bool = True,
-        unsigned_from: float | None = None,
-    ) -> None:
-        self.mantissa = mantissa
-        self.min_exponent = min_exponent
-        self.largest = largest
-        self.has_inf = has_inf
-        self.has_nan = has_nan
-        self.has_negative_zero = has_negative_zero and unsigned_from is None
-        self.lowest = -largest if unsigned_from is None else unsigned_from
+    mantissa: int  # stored bits
+    min_exponent: int  # of the smallest normal number
+    largest: float
+    has_inf: bool = True
+    has_nan: bool = True
+    has_negative_zero: bool = True
+    unsigned_from: float | None = None  # the lowest value, if it has no sign
 
 
 FLOAT_FORMATS = {
@@ -62,4 +50,6 @@ def integer_range(dtype: DType) -> tuple[int, int]:
     # From the name, since torch.int4 takes a byte but holds four bits.
     width = int("".join(filter(str.isdigit, dtype.name)))
     count = 1 << width
-    return (0, count - 1) if dtype.kind == "uint" else (-count // 2, count // 2 - 1)
+    if dtype.kind == "uint":
+        return 0, count - 1
+    return -count // 2, count // 2 - 1

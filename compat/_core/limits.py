@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Iterable, Iterator, TypeVar
+
 from .._errors import CompatValueError, quote
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterable, Iterator, TypeVar
-
-    _Item = TypeVar("_Item")
+_Item = TypeVar("_Item")
 
 MAX_ITEMS = 1_000_000  # from one iterator, which may never end
 MAX_DIMENSIONS = 1000  # of a shape

@@ -7,6 +7,12 @@ tensor, so `__class__` is used.
 from __future__ import annotations
 
 import sys
+from typing import TYPE_CHECKING
+
+from .annotations import ShardedTensor, Tensor
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 ORT = "onnxruntime"
 _ORT_NATIVE = "onnxruntime.capi.onnxruntime_pybind11_state"
@@ -18,7 +24,7 @@ def is_instance(x: object, module: str, name: str) -> bool:
     return isinstance(kind, type) and (x.__class__ is kind or isinstance(x, kind))
 
 
-def is_tensor(x: object) -> bool:
+def is_tensor(x: object) -> TypeIs[Tensor]:
     return is_instance(x, "torch", "Tensor")
 
 
@@ -33,7 +39,7 @@ def is_partitioned(tensor: object) -> bool:
     return hasattr(tensor, "ds_tensor")
 
 
-def is_sharded_tensor(x: object) -> bool:
+def is_sharded_tensor(x: object) -> TypeIs[ShardedTensor]:
     """ShardedTensor is no subclass of Tensor up to torch 1.12."""
     return is_instance(x, "torch.distributed._shard.sharded_tensor", "ShardedTensor")
 

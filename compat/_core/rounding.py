@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from math import copysign, ldexp
+from typing import Any
+
 from .._errors import CompatOverflowError, CompatTypeError, CompatValueError, quote
 from .dtypes import DType
 from .formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range
 from .loaded import is_instance
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 INF = float("inf")
 _PAST_EVERY_RANGE = 1100  # as a power of two
@@ -20,7 +19,9 @@ def round_to(
 ) -> complex:
     """The nearest value of the type, with ties to even. The modes are those of `cast_scalar`."""
     if dtype.name in COMPLEX_PARTS:
-        parts = (number.real, number.imag) if isinstance(number, complex) else (number, 0)
+        parts: tuple[Any, Any] = (number, 0)
+        if isinstance(number, complex):
+            parts = number.real, number.imag
         name = COMPLEX_PARTS[dtype.name]
         return complex(*(_round_float(part, name, overflow, underflow) for part in parts))
     number = as_real(number, f"a value for {dtype.name}")
@@ -42,8 +43,6 @@ def as_real(number: Any, what: str) -> Any:
 
 
 def _round_float(number: Any, name: str, overflow: str, underflow: str) -> float:
-    from math import copysign, ldexp
-
     format_ = FLOAT_FORMATS[name]
     if number != number:
         if not format_.has_nan:
@@ -54,8 +53,12 @@ def _round_float(number: Any, name: str, overflow: str, underflow: str) -> float
     spacing = max(_exponent(number), format_.min_exponent) - format_.mantissa
     count = _steps(number, spacing, underflow, name)
     rounded = count << spacing if spacing >= 0 else ldexp(count, spacing)
-    held = float(_within(rounded, format_.lowest, format_.largest, overflow, number, name))
-    return copysign(0.0, float(number)) if held == 0 and format_.has_negative_zero else held
+    is_signed = format_.unsigned_from is None
+    lowest = -format_.largest if is_signed else format_.unsigned_from
+    held = float(_within(rounded, lowest, format_.largest, overflow, number, name))
+    if held == 0 and is_signed and format_.has_negative_zero:
+        return copysign(0.0, float(number))
+    return held
 
 
 def _exponent(number: Any) -> int:
@@ -70,12 +73,14 @@ def _steps(number: Any, spacing: int, underflow: str, name: str) -> int:
     top, bottom = _ratio(number)
     top, bottom = top << max(-spacing, 0), bottom << max(spacing, 0)
     count, rest = divmod(top, bottom)
-    count += 2 * rest > bottom or (2 * rest == bottom and count % 2 == 1)
+    is_tie = 2 * rest == bottom
+    if 2 * rest > bottom or (is_tie and count % 2 == 1):
+        count += 1
     if count or not top or underflow == "zero":
         return count
     if underflow == "raise":
         raise CompatValueError(f"{quote(number)} underflows: {name} would hold it as zero")
-    return 1 if top > 0 else -1
+    return _sign(top)
 
 
 def _within(value: Any, lowest: Any, highest: Any, overflow: str, given: Any, name: str) -> Any:
@@ -90,12 +95,16 @@ def _ratio(number: Any) -> tuple[int, int]:
         if is_instance(number, "decimal", "Decimal"):
             import decimal
 
-            # A midpoint between doubles has under 800 digits, and this rounding never lands on one.
+            # Cut it to 1,200 digits, in a way that never makes a tie. A real tie has under 800.
             number = decimal.Context(1200, decimal.ROUND_05UP, -400, 400, traps=[]).plus(number)
-        is_rational = hasattr(number, "denominator")  # which lack the method below on Python 3.7
-        top, bottom = (
-            (number.numerator, number.denominator) if is_rational else number.as_integer_ratio()
-        )
+        if hasattr(number, "denominator"):  # on Python 3.7 these have no as_integer_ratio
+            top, bottom = number.numerator, number.denominator
+        else:
+            top, bottom = number.as_integer_ratio()
         if int(top).bit_length() - int(bottom).bit_length() < _PAST_EVERY_RANGE:
             return int(top), int(bottom)
-    return (1 if number > 0 else -1) << _PAST_EVERY_RANGE, 1
+    return _sign(number) << _PAST_EVERY_RANGE, 1
+
+
+def _sign(number: Any) -> int:
+    return 1 if number > 0 else -1

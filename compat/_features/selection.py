@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, Mapping, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from .._errors import CompatImportError, CompatRuntimeError, check_choice
 from .._versions.detection import detect, look_up, overrides
@@ -52,6 +52,8 @@ def supports(feature: str) -> bool:
     change = FEATURES[feature]
     name = change.framework
     installed, found = look_up(name)
+    if detect(name).status == "missing":
+        return False
     if found.lacks_only_a_version:  # as in a frozen application: presence decides
         try:
             load(name)
@@ -90,11 +92,10 @@ def select(framework: str) -> list[tuple[Change, str]]:
     return list(chosen.values())
 
 
-def pick(adapters: Mapping[str, _Adapter]) -> _Adapter:
-    """Of one capability's adapters, keyed by their rows' names, the one for this release."""
-    framework = next(iter(adapters)).partition(".")[0]
-    [chosen] = [change for change, _reason in select(framework) if change.feature in adapters]
-    return adapters[chosen.feature]
+def pick(framework: str, **adapters: _Adapter) -> _Adapter:
+    """Of one capability's adapters, named as their rows are, the one for this release."""
+    [chosen] = [change for change, _reason in select(framework) if change.adapter in adapters]
+    return adapters[chosen.adapter]
 
 
 def bind_now_and_on_override(bind: Callable[[], None]) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any, Callable, Dict, Mapping
+
 from .._features.selection import load
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Callable, Mapping
 
-
-def coerce_feeds(session: object, feeds: Mapping[str, object]) -> dict[str, Any]:
+def coerce_feeds(session: object, feeds: Mapping[str, object]) -> Dict[str, Any]:
     """A new dict of feeds in the types the model declares, ready for `session.run`.
 
     Takes arrays, scalars, lists, torch tensors and OrtValues. A value that is already right is not

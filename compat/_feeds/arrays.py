@@ -53,7 +53,9 @@ def _as_array(value: Any) -> np.ndarray | None:
         return values.to_array(value)
     if is_instance(value, "numpy.ma", "MaskedArray") and value.mask.any():
         raise CompatValueError("some of its elements are masked")
-    return np.asarray(value) if hasattr(type(value), "__array__") else None
+    if hasattr(type(value), "__array__"):
+        return np.asarray(value)
+    return None
 
 
 def _shape_of(value: Any) -> list[int]:
@@ -62,10 +64,11 @@ def _shape_of(value: Any) -> list[int]:
     while isinstance(value, _LISTS):
         shape.append(checked_length(value))
         check_depth(len(shape))
-        value = value[0] if value else None
+        value = next(iter(value), None)
     check_numbers(product(max(length, 1) for length in shape))
     innermost = _as_array(value)
-    shape += () if innermost is None else innermost.shape
+    if innermost is not None:
+        shape += innermost.shape
     check_depth(len(shape))
     check_copy(product(max(length, 1) for length in shape))
     return shape
@@ -84,7 +87,9 @@ def _fill(result: np.ndarray, value: Any, target: DType) -> None:
     for start in range(0, len(value), max(rows_at_once, 1)):
         rows = value[start : start + max(rows_at_once, 1)]
         block = result[start : start + len(rows)]
-        converted = _from_rows(rows, block.shape[1:], target) if rows_at_once else None
+        converted = None
+        if rows_at_once:  # or one row is larger than a block
+            converted = _from_rows(rows, block.shape[1:], target)
         if converted is not None:
             block[...] = converted.reshape(block.shape)
         else:
@@ -118,8 +123,8 @@ def _from_numbers(
     if wide.dtype.kind == "i" or kinds <= _DOUBLES:
         return cast(wide, target)
     # A double may have rounded the largest ints, so each of those is converted by itself.
-    large = np.flatnonzero(np.frexp(wide)[1] > 53)
-    large = [index for index in large if type(items[index]) not in _DOUBLES]
+    past_53_bits = np.flatnonzero(np.frexp(wide)[1] > 53).tolist()
+    large = [index for index in past_53_bits if type(items[index]) not in _DOUBLES]
     wide[large] = 0
     result = cast(wide, target)
     if large:

@@ -36,7 +36,7 @@ def bind_all(
     ready = {name: value for name, value in ready.items() if value is not None}
     before = _kept_alive.get(binding, {})
     try:
-        # An input that is now left out must not keep its last value, and only all can be unbound.
+        # An input that is now left out must be unbound, and onnxruntime can only unbind them all.
         _bind_each(binding, session, ready, clear=not before.keys() <= ready.keys())
     except Exception as error:  # onnxruntime's errors have no common base
         _bind_each(binding, session, before, clear=True)
@@ -85,7 +85,7 @@ def _bind_each(
             device, index = _device_for(session, value), value.device.index or 0
             address = value.data_ptr()
         dtype = dtype_of(value)
-        element = _BOUND_AS.get(dtype.name) or (
-            np.dtype(dtype.name) if dtype.in_numpy else dtype.onnx_number
-        )
+        element: object = dtype.onnx_number
+        if dtype.in_numpy:
+            element = _BOUND_AS.get(dtype.name) or np.dtype(dtype.name)
         binding.bind_input(name, device, index, element, list(value.shape), address)

@@ -19,7 +19,7 @@ def cast(array: np.ndarray, target: DType) -> np.ndarray:
     The caller adds the names of the input and the types to any error.
     """
     if target.in_numpy and array.dtype == target.name:
-        return np.require(array, requirements="CA")
+        return _contiguous(array, None)
     if target.name == "bfloat16" and array.dtype.name == "uint16":
         raise CompatTypeError(
             "uint16 may hold bit patterns or numbers. For bit patterns pass "
@@ -28,22 +28,27 @@ def cast(array: np.ndarray, target: DType) -> np.ndarray:
         )
     if array.dtype.kind == "V" and describe(array.dtype).kind in ("float", "int", "uint"):
         array = array.astype(np.float64)  # one of ml_dtypes' narrow types
-    if array.dtype.kind not in ("biufc" if target.kind == "complex" else "biuf"):
+    is_real = array.dtype.kind in "biuf"
+    if not is_real and not (array.dtype.kind == "c" and target.kind == "complex"):
         raise CompatTypeError(f"{quote(array.ravel()[:1].tolist())[1:-1]} is not a real number")
 
     with np.errstate(all="ignore"):
         if target.kind in ("bool", "int", "uint"):
             _check_integers(array, target)
-            return np.require(array, target.name, "CA")
-        is_bfloat16 = target.name == "bfloat16"
-        result = np.require(
-            _round_to_bfloat16(array) if is_bfloat16 else array,
-            np.float32 if is_bfloat16 else target.name,
-            "CA",
-        )
+            return _contiguous(array, target.name)
+        if target.name == "bfloat16":
+            result = _contiguous(_round_to_bfloat16(array), "float32")
+        else:
+            result = _contiguous(array, target.name)
         if np.isinf(result).any():
             _refuse(array, np.isinf(result) & np.isfinite(array), CompatOverflowError, _OVERFLOW)
-    return np.asarray(result.view(np.uint32) >> 16, np.uint16) if is_bfloat16 else result
+    if target.name == "bfloat16":  # which is the upper half of a float32
+        return np.asarray(result.view(np.uint32) >> 16, np.uint16)
+    return result
+
+
+def _contiguous(array: np.ndarray, dtype: str | None) -> np.ndarray:
+    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
 def _check_integers(array: np.ndarray, target: DType) -> None:

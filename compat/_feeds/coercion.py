@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+import re
+from typing import Any, Callable, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,9 +26,18 @@ class Input:
         self.type: str = arg.type
         self.is_optional = self.type.startswith("optional(")
         self.has_default = has_default
-        dtype = BY_NAME.get(self.type[len("optional(") : -1] if self.is_optional else self.type)
-        self.dtype = None if dtype is STRING else dtype
-        self.numpy_dtype = np.dtype(dtype.name) if dtype and dtype.in_numpy else None
+        held = _inside("optional", self.type)
+        self.dtype: DType | None = None
+        self.numpy_dtype: object = None
+        self.item_dtype = BY_NAME.get(_inside("seq", held))  # for a sequence
+        if held in BY_NAME and BY_NAME[held] is not STRING:
+            self.dtype = BY_NAME[held]
+            if self.dtype.in_numpy:
+                self.numpy_dtype = np.dtype(self.dtype.name)
+
+
+def _inside(wrapper: str, type_string: str) -> str:
+    return re.sub(rf"^{wrapper}\((.*)\)$", r"\1", type_string)
 
 
 _inputs: WeakKeyDictionary[Any, dict[str, Input]] = WeakKeyDictionary()
@@ -39,10 +49,30 @@ def coerce_all(session: InferenceSession, feeds: Any) -> dict[str, Any]:
     for name, value in coerced.items():
         declared = inputs[name]
         is_right = type(value) is np.ndarray and value.dtype is declared.numpy_dtype
-        if (is_right and value.flags.c_contiguous) or declared.dtype is None:
+        if is_right and value.flags.c_contiguous:
             continue
-        coerced[name] = coerce(declared, declared.dtype, value)
+        item_dtype = declared.item_dtype
+        if declared.dtype is not None:
+            coerced[name] = coerce(declared, declared.dtype, value)
+        elif item_dtype and item_dtype.in_numpy and isinstance(value, (list, tuple)):
+            coerced[name] = _coerce_sequence(declared, item_dtype, value)
     return coerced
+
+
+def _coerce_sequence(declared: Input, target: DType, items: Sequence[object]) -> list[Any]:
+    """onnxruntime takes a sequence as a list of arrays, and not of OrtValues."""
+    arrays = []
+    for index, item in enumerate(items):
+        try:
+            arrays.append(to_array(item, target))
+        except CompatError as error:
+            raise _cannot_feed(f"item {index}", declared, error) from None
+    return arrays
+
+
+def _cannot_feed(source: str, declared: Input, error: CompatError) -> CompatError:
+    where = f"input {declared.name!r} of type {declared.type}"
+    return type(error)(f"cannot feed {source} to {where}: {error}")
 
 
 def inputs_of(session: InferenceSession) -> dict[str, Input]:
@@ -72,7 +102,7 @@ def with_checked_names(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
         if faults:
             listing = ", ".join(f"{each.name!r}: {each.type}" for each in inputs.values())
             raise CompatValueError(f"{', '.join(faults)}; the model takes {listing}")
-        feeds.update({each.name: None for each in absent})  # some releases insist on it
+        feeds.update({each.name: None for each in absent})  # some releases want it fed
     checked: dict[str, Any] = feeds
     return checked
 
@@ -90,13 +120,17 @@ def coerce(
     try:
         backend = find_backend(value)
         dtype = backend and backend.dtype_of(value)
-        if dtype:
-            source = str(value.dtype) if isinstance(value, np.ndarray) else dtype.name
+        if isinstance(value, np.ndarray):
+            source = str(value.dtype)
+        elif dtype:
+            source = dtype.name
         if dtype is target and is_ort_value(value):
             return value
         if dtype is not target and not target.in_numpy and target.name != "bfloat16":
             raise CompatTypeError("only a value that already has this type can be fed")
-        wrap = None if target.in_numpy else adapters.raw_feed(target, declared.name)
+        wrap = None
+        if not target.in_numpy:
+            wrap = adapters.raw_feed(target, declared.name)
         if dtype is target and is_tensor(value):
             from . import tensors
 
@@ -109,8 +143,8 @@ def coerce(
             array = to_array(value.view(bits.name), bits)
         else:
             array = to_array(value, target)
-        return wrap(array) if wrap else array
+        if wrap is None:
+            return array
+        return wrap(array)
     except CompatError as error:
-        raise type(error)(
-            f"cannot feed {source} to input {declared.name!r} of type {declared.type}: {error}"
-        ) from None
+        raise _cannot_feed(source, declared, error) from None

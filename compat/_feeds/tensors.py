@@ -38,8 +38,9 @@ def copy_as_array(tensor: torch.Tensor) -> np.ndarray:
     dtype = dtype_of(tensor)
     if dtype.kind == "other":
         raise CompatTypeError(f"{dtype.name} holds no plain numbers")
-    wider = "complex64" if dtype.kind == "complex" else "float32"
-    readable_type = tensor.dtype if dtype.in_numpy else getattr(torch, wider)
+    readable_type = tensor.dtype
+    if not dtype.in_numpy:
+        readable_type = torch.complex64 if dtype.kind == "complex" else torch.float32
     # A copy, because numpy() stops a storage from ever being resized.
     return tensor.to("cpu", readable_type, copy=True).numpy()
 
@@ -49,7 +50,9 @@ def view_as_array(tensor: torch.Tensor) -> np.ndarray:
 
     From here on torch refuses to resize that storage, which would free the memory.
     """
-    tensor, dtype = tensor.cpu() if tensor.numel() else tensor.cpu().clone(), dtype_of(tensor)
+    tensor, dtype = tensor.cpu(), dtype_of(tensor)
+    if tensor.numel() == 0:  # it may be a view of freed memory
+        tensor = tensor.clone()
     if dtype.in_numpy:
         return tensor.numpy()
     return tensor.view(getattr(torch, f"int{dtype.bits()}")).numpy().view(f"uint{dtype.bits()}")
@@ -57,8 +60,9 @@ def view_as_array(tensor: torch.Tensor) -> np.ndarray:
 
 def device_kind(tensor: torch.Tensor) -> str:
     """A ROCm build of torch calls its devices "cuda"."""
-    is_rocm = tensor.device.type == "cuda" and getattr(torch.version, "hip", None)
-    return "rocm" if is_rocm else str(tensor.device.type)
+    if tensor.device.type == "cuda" and getattr(torch.version, "hip", None):
+        return "rocm"
+    return tensor.device.type
 
 
 def bound_device(kind: str, index: int, providers: Mapping[str, Mapping[str, str]]) -> str | None:

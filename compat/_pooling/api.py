@@ -1,7 +1,5 @@
 """Power-average pooling with the newest torch's results on every release."""
 
-from __future__ import annotations
-
 from typing import Any, Optional
 
 from .._core.annotations import NormType, Tensor, Window

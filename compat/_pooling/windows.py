@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._backends.torch import torch
 from .._backends.torch.reading import checked_extents
 from .._backends.torch.tracing import is_compiling, is_tracing
 from .._backends.torch.values import describe, is_nested
+from .._core.annotations import Tensor
 from .._core.buffers import product
 from .._core.loaded import is_sharded_tensor
 from .._core.rounding import INF
 from .._errors import CompatTypeError, CompatValueError, type_name
 from .._features.selection import bind_now_and_on_override, pick
-
-if TYPE_CHECKING:
-    from .._core.annotations import Tensor
 
 functional = torch.nn.functional
 
@@ -25,16 +23,18 @@ def lp_pool(input: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mo
     _check_input(input, len(kernel))
     if not input.dtype.is_floating_point:  # releases differ in which integers they can pool
         pooled = lp_pool(input.double(), p, kernel, stride, ceil_mode)
-        return pooled.to(input.dtype if p in (INF, -INF) else torch.get_default_dtype())
+        if p in (INF, -INF):  # the result is one of the elements
+            return pooled.to(input.dtype)
+        return pooled.to(torch.get_default_dtype())
     if input.device.type == "cpu" and input.dtype not in (torch.float32, torch.float64):
-        # Old releases have no 16-bit pooling on the CPU.
+        # The CPU pools 16-bit types in float32, which is more exact and runs on every release.
         return lp_pool(input.float(), p, kernel, stride, ceil_mode).to(input.dtype)
     if isinstance(p, torch.Tensor):
         wide = torch.float64 if input.dtype == torch.float64 else torch.float32
         p = p.reshape(()).to(input.device, wide)
     if len(kernel) == 1 and is_compiling():  # exporting max_pool1d fixes the length
         return lp_pool(input.unsqueeze(-2), p, [1, *kernel], [1, *stride], ceil_mode).squeeze(-2)
-    # A branch on a length would be baked into a trace.
+    # A trace must not branch on a length, so there the kernel is taken to fit.
     lengths = kernel if is_tracing() else input.shape[-len(kernel) :]
     if all(length >= size for length, size in zip(lengths, kernel)):
         return adapters.lp_pool(input, p, kernel, stride, ceil_mode)
@@ -42,7 +42,8 @@ def lp_pool(input: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mo
     for length, size, step in zip(lengths, kernel, stride):
         if length + _overhang(size, step, ceil_mode) < size:
             raise CompatValueError(f"a kernel of {size} does not fit an input of length {length}")
-    # There is one window along such a dimension. Time and memory must not grow with its size.
+    # The kernel overhangs the whole input. Pool only the part that is inside, so that a huge
+    # kernel takes no memory, and scale the result up to a whole window as torch does.
     inside = [min(length, size) for length, size in zip(lengths, kernel)]
     pooled = adapters.lp_pool(input, p, inside, stride, ceil_mode)
     return pooled * pooled.new_full((), product(kernel) / product(inside)).pow(1 / p)
@@ -67,7 +68,9 @@ def _check_input(input: Tensor, dims: int) -> None:
 
 def _overhang(size: int, step: int, ceil_mode: bool) -> int:
     """How far the last window may reach past the end, whatever the length: it must start inside."""
-    return min(size, step) - 1 if ceil_mode else 0
+    if not ceil_mode:
+        return 0
+    return min(size, step) - 1
 
 
 def _call_lp_pool(
@@ -76,8 +79,8 @@ def _call_lp_pool(
     """From 2.13, which answers for an infinite p."""
     if len(kernel) == 1:
         return functional.lp_pool1d(x, p, kernel[0], stride[0], ceil_mode)
-    pool = functional.lp_pool2d if len(kernel) == 2 else functional.lp_pool3d
-    return pool(x, p, kernel, stride, ceil_mode)
+    pooled: Tensor = getattr(functional, f"lp_pool{len(kernel)}d")(x, p, kernel, stride, ceil_mode)
+    return pooled
 
 
 def _pad_and_pool(
@@ -85,7 +88,7 @@ def _pad_and_pool(
 ) -> Tensor:
     """Up to 2.12. Old releases disagree on where the last window falls, so this pads instead."""
     dims = len(kernel)
-    if x.dim() == dims + 1:  # nor can they all do without a batch dimension
+    if x.dim() == dims + 1:  # some old releases need a batch dimension
         return _pad_and_pool(x.unsqueeze(0), p, kernel, stride, ceil_mode).squeeze(0)
     padding: list[int] = []
     for size, step in zip(kernel, stride):
@@ -93,13 +96,16 @@ def _pad_and_pool(
     is_padded = max(padding) > 0
 
     def padded(values: Tensor, filler: float) -> Tensor:
-        return functional.pad(values, padding, value=filler) if is_padded else values
+        if not is_padded:
+            return values
+        return functional.pad(values, padding, value=filler)
 
     if not isinstance(p, torch.Tensor) and abs(p) == INF:
-        sign = 1 if p > 0 else -1
-        return sign * _largest(padded(sign * x.abs(), -INF), kernel, stride)
+        if p < 0:
+            return -_largest(padded(-x.abs(), -INF), kernel, stride)
+        return _largest(padded(x.abs(), -INF), kernel, stride)
     if not isinstance(p, torch.Tensor):  # old releases refuse a power past float32's range
-        p = min(max(abs(p), 1e-38), 1e38) * (1 if p > 0 else -1)
+        p = min(max(abs(p), 1e-38), 1e38) * (p / abs(p))
     sums = _average(padded(x.pow(p), 0), kernel, stride) * product(kernel)
     if is_padded:  # as in torch, a window that overhangs is scaled up to a whole one
         sums = sums / _average(padded(torch.ones_like(x[:1, :1]), 0), kernel, stride)
@@ -131,7 +137,7 @@ def _windows(x: Tensor, kernel: list[int], stride: list[int]) -> Tensor:
 
 class _Adapters:
     def bind(self) -> None:
-        self.lp_pool = pick({"torch.lp_pool": _call_lp_pool, "torch.padded_pool": _pad_and_pool})
+        self.lp_pool = pick("torch", lp_pool=_call_lp_pool, padded_pool=_pad_and_pool)
 
 
 adapters = _Adapters()

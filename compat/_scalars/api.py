@@ -1,23 +1,15 @@
 """One number, kept as a double or narrowed on request."""
 
-from __future__ import annotations
-
-from typing import overload
+from typing import SupportsFloat, overload
 
 from .._backends.dispatch import dtype_of
+from .._core.annotations import IntegerType, Overflow, Underflow
 from .._core.rounding import round_to
 from .._errors import check_choice
 from .reading import exact_number, to_double
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal, SupportsFloat, Union
 
-    _Overflow = Union[Literal["raise", "saturate"], str]
-    _Underflow = Union[Literal["zero", "raise", "saturate"], str]
-
-
-def as_double(value: object) -> float:
+def as_double(value: SupportsFloat) -> float:
     """A Python, numpy or one-element tensor number as a `float`, never by way of float32.
 
     Reading a tensor on an accelerator syncs the host.
@@ -28,17 +20,25 @@ def as_double(value: object) -> float:
     return to_double(value, "the value")
 
 
-# Typed as real for a real value, which holds unless the dtype is complex.
+# The result is typed as an int for the integer types' names, and otherwise like the value.
 @overload
 def cast_scalar(  # type: ignore[overload-overlap]
-    value: SupportsFloat, dtype: object, *, overflow: _Overflow = ..., underflow: _Underflow = ...
+    value: SupportsFloat,
+    dtype: IntegerType,
+    *,
+    overflow: Overflow = ...,
+    underflow: Underflow = ...,
+) -> int: ...
+@overload
+def cast_scalar(
+    value: SupportsFloat, dtype: object, *, overflow: Overflow = ..., underflow: Underflow = ...
 ) -> float: ...
 @overload
 def cast_scalar(
-    value: object, dtype: object, *, overflow: _Overflow = ..., underflow: _Underflow = ...
+    value: complex, dtype: object, *, overflow: Overflow = ..., underflow: Underflow = ...
 ) -> complex: ...
 def cast_scalar(
-    value: object, dtype: object, *, overflow: _Overflow = "raise", underflow: _Underflow = "zero"
+    value: object, dtype: object, *, overflow: Overflow = "raise", underflow: Underflow = "zero"
 ) -> complex:
     """The Python number that `dtype` would hold: the nearest one, with ties to even.
 

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from operator import index
+from typing import Any
+
 from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._core.dtypes import BY_NAME
 from .._core.loaded import is_instance, is_tensor
 from .._core.rounding import as_real, round_to
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 
 def exact_number(value: Any, what: str = "the value") -> Any:
     """An int, a float, a complex, or something finer that has `as_integer_ratio`."""
-    backend = None if type(value) in (int, float) else find_backend(value)
+    if type(value) in (int, float):
+        return value
+    backend = find_backend(value)
     if backend is not None:
         count = backend.numel(value)
         if count != 1:
@@ -52,9 +53,10 @@ def read_norm_type(norm_type: object) -> float:
 
 
 def read_flag(value: object, name: str) -> bool:
-    """As `bool`, which raises a framework's own error for an array, or reads freed memory."""
-    is_plain = value is True or value is False or isinstance(find_backend(value), type(None))
-    return bool(value if is_plain else exact_number(value, name))
+    """Like `bool`, but an array of several numbers, or a freed tensor, gets our own error."""
+    if value is True or value is False or isinstance(find_backend(value), type(None)):
+        return bool(value)
+    return bool(exact_number(value, name))
 
 
 def whole_number(value: Any) -> int | None:
@@ -62,10 +64,9 @@ def whole_number(value: Any) -> int | None:
     if isinstance(value, int):
         return int(value)
     if is_tensor(value):  # its own __index__ would read freed memory
-        number = exact_number(value) if backend_for(value).numel(value) == 1 else None
-        return number if isinstance(number, int) else None
-    from operator import index
-
+        if backend_for(value).numel(value) != 1:
+            return None
+        value = exact_number(value)
     try:
         return index(value)
     except TypeError:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 import types
-from collections import abc, deque
+from collections import OrderedDict, abc, deque
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable
 
 from .._versions.detection import Installation
 from .._versions.version import Version
+from .libraries import nested, tensors_in
+from .registry import is_known_object
 
 Opener = Callable[[Any], Iterable[object]]
 
@@ -27,6 +29,7 @@ _SETTINGS = {
     "torch": "dtype device layout qscheme memory_format",
 }
 _CODE = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
+_ORDINARY = {bool, int, float, str, type(None), tuple, set, dict, OrderedDict}
 _DESCRIPTORS = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 
@@ -36,7 +39,7 @@ def is_subclass(kind: type, module: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def is_setting(kind: Any) -> bool:
+def holds_no_tensors(kind: Any) -> bool:
     return issubclass(kind, (type(None), Version, Installation)) or any(
         is_subclass(kind, module, name)
         for module, names in _SETTINGS.items()
@@ -45,7 +48,7 @@ def is_setting(kind: Any) -> bool:
 
 
 def is_stored(kind: type) -> bool:
-    """Whether a container's items all exist already, so that there is an end to them."""
+    """Whether a container's items all exist already. Otherwise there may be no end to them."""
     stored: tuple[type, ...] = (dict, list, tuple, set, frozenset, deque, type({}.values()))
     return issubclass(kind, stored) or is_subclass(kind, "torch.nn", "Module")
 
@@ -54,32 +57,65 @@ def openers(kind: type, *, will_walk: bool) -> list[Opener]:
     """The functions that list what an instance holds. A class may be several kinds of container."""
     found: list[Opener] = []
     if is_subclass(kind, "torch.nn", "Module"):
-        # One level at a time: parameters() recurses, and builds a name for every tensor.
-        found += [lambda m: [*m._parameters.values(), *m._buffers.values(), *m._modules.values()]]
+        found.append(_in_module)
     is_flat = issubclass(kind, (bytearray, memoryview)) or is_subclass(kind, "array", "array")
-    if issubclass(kind, abc.Mapping):
-        found += [lambda mapping: mapping.values()]
-    elif issubclass(kind, (abc.Sequence, abc.Set, abc.ValuesView)) and not is_flat:
-        found += [iter]
+    # A container written in Python may load or compute its items. The walk has its attributes.
+    if not (will_walk and kind.__dictoffset__ and not is_stored(kind)):
+        if issubclass(kind, abc.Mapping):
+            found.append(lambda mapping: mapping.values())
+        elif issubclass(kind, (abc.Sequence, abc.Set, abc.ValuesView)) and not is_flat:
+            found.append(iter)
     if will_walk:  # attributes cover the kinds below, and evaluate no property
-        return found + ([] if issubclass(kind, _CODE) else [attribute_reader(kind)])
+        if not issubclass(kind, _CODE):
+            found.append(attribute_reader(kind))
+        return found
     if is_subclass(kind, "torch.optim", "Optimizer"):
-        found += [_in_optimizer]
+        found.append(_in_optimizer)
+    elif _is_optimizer(kind):
+        found.append(_in_optimizer_wrapper)
     if hasattr(kind, "__dataclass_fields__"):
-        found += [lambda d: [getattr(d, name, None) for name in d.__dataclass_fields__]]
+        found.append(lambda d: [getattr(d, name, None) for name in d.__dataclass_fields__])
     if issubclass(kind, types.SimpleNamespace) or is_subclass(kind, "argparse", "Namespace"):
-        found += [attribute_reader(kind)]
+        found.append(attribute_reader(kind))
     return found
 
 
-def _in_optimizer(optimizer: Any) -> Iterator[object]:
-    """Its parameters and state, and any optimizers that it wraps."""
-    yield from (group["params"] for group in optimizer.param_groups)
-    yield optimizer.state
-    for value in vars(optimizer).values():
-        for each in value if type(value) in (list, tuple) else [value]:
-            if is_subclass(type(each), "torch.optim", "Optimizer"):
-                yield each
+def _in_module(module: Any) -> list[object]:
+    # One level at a time: parameters() recurses, and builds a name for every tensor.
+    parameters = list(module._parameters.values())
+    held = [*parameters, *module._buffers.values(), *module._modules.values()]
+    # Quantizers keep their scales in plain attributes: as an object that we know, or as tensors
+    # beside parameters that are packed into integers.
+    if not _ORDINARY.issuperset(map(type, vars(module).values())):
+        held += [value for value in vars(module).values() if is_known_object(value)]
+    if any(map(_is_packed, parameters)):
+        held += tensors_in(vars(module).values())
+    return held
+
+
+def _is_packed(parameter: Any) -> bool:
+    return parameter is not None and not parameter.requires_grad and "int" in str(parameter.dtype)
+
+
+def _is_optimizer(kind: type) -> bool:
+    """DeepSpeed's and Megatron's optimizers act as torch's do, and do not derive from it."""
+    acts_as_one = hasattr(kind, "step") and hasattr(kind, "param_groups")
+    return acts_as_one or is_subclass(kind, "torch.optim", "Optimizer")
+
+
+def _wrapped_optimizers(optimizer: object) -> list[object]:
+    return [each for each in nested(vars(optimizer).values()) if _is_optimizer(type(each))]
+
+
+def _in_optimizer(optimizer: Any) -> list[object]:
+    parameters = [group["params"] for group in optimizer.param_groups]
+    return [parameters, optimizer.state, *_wrapped_optimizers(optimizer)]
+
+
+def _in_optimizer_wrapper(wrapper: Any) -> list[object]:
+    """What it wraps, and the weights and master weights that it keeps itself."""
+    wrapped = _wrapped_optimizers(wrapper) or [_in_optimizer(wrapper)]
+    return [*wrapped, *(each for each in tensors_in(vars(wrapper).values()) if each.requires_grad)]
 
 
 def attribute_reader(kind: type) -> Opener:
@@ -93,7 +129,7 @@ def attribute_reader(kind: type) -> Opener:
     ]
 
     def read(obj: object) -> list[object]:
-        values = list(dicts[0].__get__(obj).values()) if dicts else []
+        values = [value for each in dicts[:1] for value in each.__get__(obj).values()]
         for slot in slots:
             with suppress(AttributeError):  # not set
                 values.append(slot.__get__(obj))

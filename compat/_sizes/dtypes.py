@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import overload
+from typing import TYPE_CHECKING, Any, overload
 
 from .._backends.dispatch import dtype_of
+from .._core.annotations import NumpyDType, Target, TorchDType
 from .._core.dtypes import STRING, UNPACKED, DType
 from .._core.loaded import is_instance, shortcut
 from .._errors import CompatValueError, check_choice
 from .._features.selection import load
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal
-
-    from .._core.annotations import NumpyDType, TorchDType
+    from typing import Literal
 
 
 def element_bits(x: object) -> int:
@@ -41,8 +39,9 @@ def sized_dtype(x: Any) -> DType:
     """`dtype_of` for a question about size alone, to which every float8 has one answer."""
     # torch 2.1 cannot trace `isinstance` of a dtype.
     is_name = not is_instance(x, "torch", "dtype") and isinstance(x, str)
-    is_any_float8 = is_name and x.strip().lower() in ("float8", "fp8")
-    return dtype_of("float8_e5m2" if is_any_float8 else x)
+    if is_name and x.strip().lower() in ("float8", "fp8"):
+        return dtype_of("float8_e5m2")
+    return dtype_of(x)
 
 
 @overload
@@ -53,9 +52,7 @@ def convert_dtype(x: object, to: Literal["numpy"]) -> NumpyDType: ...
 def convert_dtype(x: object, to: Literal["onnx"]) -> int: ...
 @overload
 def convert_dtype(x: object, to: Literal["onnxruntime"]) -> str: ...
-@overload
-def convert_dtype(x: object, to: str) -> object: ...
-def convert_dtype(x: object, to: str) -> object:
+def convert_dtype(x: object, to: Target) -> object:
     """The dtype of `x` for "torch", "numpy", "onnx" (a number) or "onnxruntime" (a type string).
 
     A type with no exact counterpart is refused, never replaced by a near one. ml_dtypes' narrow
@@ -71,8 +68,10 @@ def convert_dtype(x: object, to: str) -> object:
         found = dtype.torch_name and getattr(load("torch"), dtype.torch_name, None)
     elif to == "numpy":
         found = _numpy_dtype(dtype)
+    elif to == "onnx":
+        found = dtype.packed.onnx_number
     else:
-        found = dtype.packed.onnx_number if to == "onnx" else dtype.packed.onnx_string
+        found = dtype.packed.onnx_string
     if found is None:
         raise CompatValueError(f"{dtype.name} has no {to} counterpart here: convert the data first")
     return found
@@ -80,13 +79,14 @@ def convert_dtype(x: object, to: str) -> object:
 
 def _numpy_dtype(dtype: DType) -> object:
     numpy = load("numpy")
-    if dtype.in_numpy or dtype is STRING:
-        return numpy.dtype("object" if dtype is STRING else dtype.name)
+    if dtype is STRING:
+        return numpy.dtype("object")
+    if dtype.in_numpy:
+        return numpy.dtype(dtype.name)
     # ml_dtypes, once imported, teaches numpy bfloat16 and the narrower types.
-    names = [
-        name for name, each in UNPACKED.items() if dtype is each.packed or dtype.torch_name == name
-    ]
-    name = names[0] if names else dtype.name
-    return (
-        numpy.dtype(name) if (names or dtype.kind == "float") and name in numpy.sctypeDict else None
-    )
+    for name, each in UNPACKED.items():
+        if name in numpy.sctypeDict and (dtype is each.packed or dtype.torch_name == name):
+            return numpy.dtype(name)
+    if dtype.kind == "float" and dtype.name in numpy.sctypeDict:
+        return numpy.dtype(dtype.name)
+    return None

@@ -7,14 +7,36 @@ end in ".*", for every class of a package.
 from __future__ import annotations
 
 import sys
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 from .._core.loaded import is_instance, is_tensor
 
-# Not ZeRO-3's class: it has none. The data is empty unless the parameter is gathered.
+
+def nested(values: Iterable[object], depth: int = 3) -> Iterator[Any]:
+    """The values, and what plain lists, tuples and dicts among them hold, a few levels deep."""
+    for value in values:
+        yield value
+        if depth and type(value) is dict:
+            yield from nested(value.values(), depth - 1)
+        elif depth and (type(value) is list or type(value) is tuple):
+            yield from nested(value, depth - 1)
+
+
+def tensors_in(values: Iterable[object]) -> list[Any]:
+    return list(filter(is_tensor, nested(values)))
+
+
+def with_scales(partition: Any) -> list[Any]:
+    """A ZeRO-3 partition, if there is one, and the tensors that quantizing it attaches to it."""
+    if partition is None:
+        return []
+    return [partition, *tensors_in(vars(partition).values())]
+
+
+# ZeRO-3 has no class of its own. A parameter's own data is empty unless it is gathered.
 ZERO_3 = (
     "a DeepSpeed ZeRO-3 parameter",
-    lambda p: [p, p.ds_tensor, getattr(p, "ds_secondary_tensor", None)],
+    lambda p: [p, with_scales(p.ds_tensor), with_scales(getattr(p, "ds_secondary_tensor", None))],
     lambda p: p.ds_shape,
 )
 
@@ -25,7 +47,7 @@ def _attributes(*but: str) -> Callable[[Any], list[object]]:
 
 
 def _with_packed_weights(module: Any) -> list[object]:
-    return [module, *filter(_is_data, vars(module).values())]
+    return [module, *filter(_is_data, nested(vars(module).values()))]
 
 
 def _is_data(value: object) -> bool:
@@ -34,8 +56,9 @@ def _is_data(value: object) -> bool:
 
 def _unpacked(packed: Any) -> list[object]:
     """A copy: torch shows packed weights in no other way."""
-    # On torch 1.6 hasattr raises here.
-    return [packed.unpack() if "unpack" in packed._method_names() else packed.__getstate__()]
+    if "unpack" in packed._method_names():  # on torch 1.6, hasattr would raise
+        return [packed.unpack()]
+    return [packed.__getstate__()]
 
 
 def _with_constants(module: Any) -> Iterator[object]:
@@ -59,9 +82,11 @@ def _with_shards(module: Any) -> Iterator[object]:
     """While FSDP2 has a module's parameters gathered, it keeps their shards aside."""
     yield module
     state = module._get_fsdp_state()
-    groups = getattr(state, "_fsdp_param_groups", None)  # early releases have one group
-    for group in [state._fsdp_param_group] if groups is None else groups:
-        for each in group.fsdp_params if group else []:
+    groups = getattr(state, "_fsdp_param_groups", None)
+    if groups is None:  # early releases have one group at most
+        groups = filter(None, [state._fsdp_param_group])
+    for group in groups:
+        for each in group.fsdp_params:
             yield each.sharded_param, each.all_gather_outputs
             yield getattr(each, "_sharded_post_forward_param_data", None)
 
@@ -100,6 +125,7 @@ LIBRARIES: list[tuple[Any, ...]] = [
     ("bitsandbytes.nn.Int8Params", lambda p: [p, p.SCB]),
     # The first forward pass moves the statistics from the weight to its module.
     ("bitsandbytes.nn.Linear8bitLt", lambda m: [m, m.state.CB, m.state.SCB]),
+    ("hqq.core.quantize.HQQLinear", _with_packed_weights),  # its codes may be typed as floats
     ("tensordict.LazyStackedTensorDict", lambda stack: stack.tensordicts),
     ("tensordict._CustomOpTensorDict", lambda view: [view._source]),
     ("tensordict._SubTensorDict", lambda view: [view._source]),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._core.buffers import product
 from .._core.limits import check_depth, check_numbers, checked_length
@@ -9,10 +11,6 @@ from .._errors import CompatTypeError, CompatValueError, quote, type_name
 from .._scalars.reading import read_flag
 from .dtypes import element_size
 from .value import byte_size, dense_bytes, numel
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _LISTS = (list, tuple, range, set)
 
@@ -36,8 +34,12 @@ def params_bytes(param: object, indices: object = None, *, unique: bool = False)
     count = _count_indices(indices, holders, {}, 0)
     if read_flag(unique, "unique"):
         check_numbers(count)
-        numbers = (each if isinstance(each, _LISTS) else numbers_in(each) for each in holders)
-        count = len({i + rows if i < 0 else i for each in numbers for i in each if type(i) is int})
+        distinct = set()
+        for holder in holders:
+            if not isinstance(holder, _LISTS):
+                holder = numbers_in(holder)
+            distinct |= {i + rows if i < 0 else i for i in holder if type(i) is int}
+        count = len(distinct)
     return count * row_bytes
 
 
@@ -50,8 +52,9 @@ def _count_indices(indices: Any, holders: list[Any], counts: dict[int, int], dep
         if isinstance(indices, _LISTS):
             check_depth(depth + 1)
             count = checked_length(indices)
-            inner = [] if isinstance(indices, range) else [i for i in indices if type(i) is not int]
-            count += sum(_count_indices(each, holders, counts, depth + 1) - 1 for each in inner)
+            if not isinstance(indices, range):
+                for inner in (each for each in indices if type(each) is not int):
+                    count += _count_indices(inner, holders, counts, depth + 1) - 1
         else:
             count = _count_in_value(indices)
         counts[id(indices)] = count
@@ -60,11 +63,13 @@ def _count_indices(indices: Any, holders: list[Any], counts: dict[int, int], dep
 
 def _count_in_value(indices: object) -> int:
     backend = find_backend(indices)
-    if backend is None or backend.dtype_of(indices).kind not in ("int", "uint"):
-        what = (
-            backend.dtype_of(indices).name if backend else f"{type_name(indices)} {quote(indices)}"
+    if backend is None:
+        raise CompatTypeError(
+            f"indices must be integers, not {type_name(indices)} {quote(indices)}"
         )
-        raise CompatTypeError(f"indices must be integers, not {what}")
+    dtype = backend.dtype_of(indices)
+    if dtype.kind not in ("int", "uint"):
+        raise CompatTypeError(f"indices must be integers, not {dtype.name}")
     return backend.numel(indices)
 
 

@@ -24,8 +24,9 @@ class Entry(NamedTuple):
         def listed(obj: object) -> list[object]:
             found = self.parts(obj)
             # Iterating would take a lone tensor apart, and give only the keys of a mapping.
-            is_one = hasattr(found, "shape") or hasattr(found, "keys")
-            return [found] if is_one else list(bounded(found))
+            if hasattr(found, "shape") or hasattr(found, "keys"):
+                return [found]
+            return list(bounded(found))
 
         parts: list[object] = self.ask(listed, obj)
         return parts
@@ -61,7 +62,9 @@ def register(kind: Any, parts: Any, shape: Any) -> None:
 
 
 def entry_for(obj: Any) -> Entry | None:
-    return zero_3 if is_tensor(obj) and is_partitioned(obj) else entry_for_type(obj.__class__)
+    if is_tensor(obj) and is_partitioned(obj):
+        return zero_3
+    return entry_for_type(obj.__class__)
 
 
 @constant_when_compiled
@@ -69,10 +72,14 @@ def is_registered_type(kind: type) -> bool:
     return entry_for_type(kind) is not None
 
 
+def is_known_object(value: object) -> bool:
+    """Whether this is registered, and is no tensor, which may be a mere cache or mask."""
+    return is_registered_type(type(value)) and not is_tensor(value)
+
+
 @lru_cache(maxsize=1024)
 def entry_for_type(kind: Any) -> Entry | None:
-    fitting: list[Entry] = [entry for entry in _entries if _covers(entry.kind, kind)]
-    return fitting[-1] if fitting else None
+    return next((entry for entry in reversed(_entries) if _covers(entry.kind, kind)), None)
 
 
 def _covers(registered: type | str, kind: type) -> bool:

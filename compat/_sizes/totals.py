@@ -1,15 +1,11 @@
 """The bytes that a module, an optimizer or a container refers to."""
 
-from __future__ import annotations
+from typing import Any, Callable, Dict, Hashable, Iterable, Optional, Sequence, Tuple, Union
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Callable, Hashable, Iterable, Literal, Sequence, Union
-
-    _Unknown = Union[Literal["raise", "ignore", "walk"], str]
+from .._core.annotations import Unknown
 
 
-def total_bytes(obj: object, *, unknown: _Unknown = "raise", gradients: bool = False) -> int:
+def total_bytes(obj: object, *, unknown: Unknown = "raise", gradients: bool = False) -> int:
     """Bytes that a module, optimizer, state dict or nested container refers to.
 
     Shared memory counts once. A module is its parameters and buffers, and an optimizer is its
@@ -30,8 +26,8 @@ def total_bytes(obj: object, *, unknown: _Unknown = "raise", gradients: bool = F
 
 
 def bytes_breakdown(
-    obj: object, *, unknown: _Unknown = "raise", gradients: bool = False
-) -> dict[tuple[str, str], int]:
+    obj: object, *, unknown: Unknown = "raise", gradients: bool = False
+) -> Dict[Tuple[str, str], int]:
     """`total_bytes` as {(device, dtype name): bytes}.
 
     >>> compat.bytes_breakdown({"weights": torch.zeros(10), "ids": np.zeros(3, "int64")})
@@ -40,7 +36,7 @@ def bytes_breakdown(
     from . import ranges, walk
 
     return dict(
-        sorted(ranges.covered_bytes(*walk.spans_and_buffers(obj, unknown, gradients)).items())
+        sorted(ranges.covered_bytes(*walk.extents_and_buffers(obj, unknown, gradients)).items())
     )
 
 
@@ -72,10 +68,10 @@ def storage_id(x: object) -> Hashable:
 
 
 def register_parts(
-    kind: type | str,
+    kind: Union[type, str],
     parts: Callable[[Any], Iterable[object]],
     *,
-    shape: Callable[[Any], Sequence[int]] | None = None,
+    shape: Optional[Callable[[Any], Sequence[int]]] = None,
 ) -> None:
     """Teach every size call what an instance of `kind`, or of a subclass, is made of.
 

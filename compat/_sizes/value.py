@@ -1,6 +1,6 @@
 """The sizes of one value."""
 
-from __future__ import annotations
+from typing import Any, Iterable, Optional
 
 from .._backends.dispatch import backend_for, numbers_in
 from .._core.buffers import product
@@ -9,10 +9,6 @@ from .._core.loaded import is_instance, is_partitioned, is_tensor, plain_tensor_
 from .._errors import CompatTypeError, CompatValueError, quote
 from .._scalars.reading import whole_number
 from .dtypes import sized_dtype
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Iterable
 
 
 def numel(x: Any) -> int:
@@ -26,7 +22,9 @@ def numel(x: Any) -> int:
         count: int = x.numel()
         if kind is shortcut.tensor or count:  # an empty parameter may be ZeRO-3's
             return count
-    return _described_numel(x) if is_described(x) else backend_for(x).numel(x)
+    if is_described(x):
+        return _described_numel(x)
+    return backend_for(x).numel(x)
 
 
 def byte_size(x: Any) -> int:
@@ -51,11 +49,12 @@ def byte_size(x: Any) -> int:
     backend = backend_for(x)
     size = 0
     for part in backend.parts(x):
-        size = size + (byte_size(part) if is_described(part) else backend.part_bytes(part))
+        measure = byte_size if is_described(part) else backend.part_bytes
+        size = size + measure(part)
     return size
 
 
-def dense_bytes(x: object, *, shape: Iterable[int] | None = None, dtype: object = None) -> int:
+def dense_bytes(x: object, *, shape: Optional[Iterable[int]] = None, dtype: object = None) -> int:
     """Bytes of the full logical shape, stored densely, over all ranks.
 
     `shape` and `dtype` ask "what if". With `shape`, a dtype or a `NodeArg` will do for `x`.
@@ -66,9 +65,11 @@ def dense_bytes(x: object, *, shape: Iterable[int] | None = None, dtype: object 
     5
     """
     count = numel(x) if shape is None else _count(shape)
-    if dtype is None or not is_described(x):
-        element = sized_dtype(x)  # a wrong `x` is refused even if both keywords replace it
-    return (element if dtype is None else sized_dtype(dtype)).bytes_for(count)
+    if dtype is None:
+        return sized_dtype(x).bytes_for(count)
+    if not is_described(x):
+        sized_dtype(x)  # a wrong `x` is refused even if both keywords replace it
+    return sized_dtype(dtype).bytes_for(count)
 
 
 def is_described(x: Any) -> bool:
@@ -76,8 +77,8 @@ def is_described(x: Any) -> bool:
     tensor, parameter = plain_tensor_types()
     if x.__class__ is tensor:
         return False
-    if x.__class__ in (parameter,):  # with `is`, torch 2.4's compiler says no
-        # A gathered one is measured like any other, and older compilers cannot trace the question.
+    if x.__class__ in (parameter,):  # torch 2.4's compiler gets `is` wrong here
+        # Only an empty one needs ZeRO-3's rule, and older compilers cannot trace `hasattr` here.
         return x.numel() == 0 and is_partitioned(x)
     if is_tensor(x) and is_partitioned(x):
         return True
@@ -96,10 +97,12 @@ def _described_numel(x: Any) -> int:
 
 
 def _described_bytes(x: Any) -> int:
-    from . import walk
+    from . import libraries, walk
 
     if is_tensor(x) and is_partitioned(x):  # as it stands: gathered, or its shard
-        return byte_size(x.data if x.numel() or x.ds_tensor is None else x.ds_tensor)
+        if x.numel():
+            return byte_size(x.data)
+        return sum(byte_size(part) for part in libraries.with_scales(vars(x)["ds_tensor"]))
     return sum(backend.part_bytes(part) for backend, part in walk.parts_of(x))
 
 

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import sys
+from typing import TYPE_CHECKING, Optional
 
-from .frozen import Frozen
+from .._core.annotations import Status
 from .names import FRAMEWORKS, TORCH_BUILD, canonical, refuse_a_misspelt_framework
 from .version import Version
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Final
+
     from .lookup import Found
 
-overrides: dict[str, Version] = {}  # by canonical name; written by testing.override_version
+# By canonical name, with None for a missing package. Written by testing.override_version.
+overrides: dict[str, Version | None] = {}
 _remembered: dict[object, tuple[Installation, Found]] = {}
 
 
-class Installation(Frozen):
+class Installation:
     """What `detect` found.
 
     `status` is "ok", "missing", "mocked", "broken" or "conflicting", and `cause` explains any
@@ -28,24 +31,30 @@ class Installation(Frozen):
     ('ok', 'onnxruntime', None)
     """
 
-    name: str
-    status: str
-    version: Version | None
-    distribution: str | None
-    location: str | None
-    cause: str | None
-
     def __init__(
         self,
         name: str,
-        status: str,
-        version: Version | None = None,
-        distribution: str | None = None,
-        location: str | None = None,
-        cause: str | None = None,
+        status: Status,
+        version: Optional[Version] = None,
+        distribution: Optional[str] = None,
+        location: Optional[str] = None,
+        cause: Optional[str] = None,
     ) -> None:
-        vars(self).update(name=name, status=status, version=version)
-        vars(self).update(distribution=distribution, location=location, cause=cause)
+        self.name: Final = name
+        self.status: Final = status
+        self.version: Final = version
+        self.distribution: Final = distribution
+        self.location: Final = location
+        self.cause: Final = cause
+
+    # Not a frozen dataclass: importing `dataclasses` costs more than this whole package does.
+    def __setattr__(self, name: str, value: object) -> None:
+        if "cause" in vars(self):  # which __init__ sets last
+            self.__delattr__(name)
+        vars(self)[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("an Installation is immutable")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Installation) and repr(self) == repr(other)
@@ -71,18 +80,24 @@ def detect(name: str) -> Installation:
     (True, 'missing')
     """
     found, _ = look_up(name)
-    version = overrides.get(canonical(name))
+    key, pretended = canonical(name), overrides.copy()  # another thread may change it
+    version = pretended.get(key)
     if version is not None:
         return Installation(found.name, "ok", version, found.distribution, found.location)
+    hidden = [each for each, version in pretended.items() if version is None]
+    if key in hidden or (key in TORCH_BUILD and "torch" in hidden):
+        return Installation(found.name, "missing", cause="override_version hides it")
     return found
 
 
 def look_up(name: str) -> tuple[Installation, Found]:
     """The real installation, whatever a test has overridden, and what else is known of it."""
     key = canonical(name)
-    name = key if key in FRAMEWORKS + TORCH_BUILD else name
+    if key in FRAMEWORKS + TORCH_BUILD:
+        name = key
     # Where the files cannot tell a version, importing the module changes the answer.
-    for_now = name, ("torch" if name in TORCH_BUILD else name.replace("-", "_")) in sys.modules
+    module = "torch" if name in TORCH_BUILD else name.replace("-", "_")
+    for_now = name, module in sys.modules
     known = _remembered.get(name) or _remembered.get(for_now)
     if known:
         return known
@@ -94,13 +109,8 @@ def look_up(name: str) -> tuple[Installation, Found]:
         found = lookup.look_for(name)
         if found.status == "missing":
             refuse_a_misspelt_framework(name)
-    known = (
-        Installation(
-            name, found.status, found.version, found.distribution, found.location, found.cause
-        ),
-        found,
-    )
-    if found.is_passing:
+    known = Installation(name, *found[:5]), found
+    if found.is_transient:
         return known
     # `setdefault` is atomic: threads that race all get one object, with no lock to fork with.
     return _remembered.setdefault(for_now if found.lacks_only_a_version else name, known)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
+from typing import Any, Callable, Dict, Optional, TypeVar
+
+from .._core.annotations import Policy
 from .._errors import CompatImportError
 from .detection import detect, look_up
 from .names import TORCH_BUILD, default_policy
-from .version import Version
+from .version import Bound, Version
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Callable, Dict, TypeVar
-
-    from .version import Policy
-
-    _Function = TypeVar("_Function", bound=Callable[..., Any])
-    # Nested by name, question and policy: three lookups beat building and hashing a tuple.
-    _Answers = Dict[str, Dict[Any, Dict[Any, bool]]]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Nested by name, question and policy: three lookups beat building and hashing a tuple.
+_Answers = Dict[str, Dict[Any, Dict[Any, bool]]]
 
 _lower_bounds: _Answers = {}
 _specifiers: _Answers = {}
@@ -32,9 +30,7 @@ def constant_when_compiled(function: _Function) -> _Function:
 
 
 @constant_when_compiled
-def at_least(
-    name: str, bound: str | tuple[int, ...] | Version, *, policy: Policy | None = None
-) -> bool:
+def at_least(name: str, bound: Bound, *, policy: Optional[Policy] = None) -> bool:
     """Whether the installed package is `bound` or later. It is not imported.
 
     A missing package passes no gate. A mocked or broken one passes none, and warns once.
@@ -56,7 +52,7 @@ def at_least(
 
 
 @constant_when_compiled
-def matches(name: str, spec: str, *, policy: Policy | None = None) -> bool:
+def matches(name: str, spec: str, *, policy: Optional[Policy] = None) -> bool:
     """Whether the installed package satisfies a PEP 440 specifier, by the rules of `at_least`.
 
     >>> compat.matches("onnxruntime", ">=0.5,!=0.4.*")
@@ -71,7 +67,7 @@ def matches(name: str, spec: str, *, policy: Policy | None = None) -> bool:
 
 @constant_when_compiled
 def require(
-    name: str, spec: str = "", *, reason: str | None = None, policy: Policy | None = None
+    name: str, spec: str = "", *, reason: Optional[str] = None, policy: Optional[Policy] = None
 ) -> Version:
     """The installed version, if it `matches` the specifier.
 
@@ -87,17 +83,24 @@ def require(
     Traceback (most recent call last):
     compat._errors.CompatImportError: no-such-package>=3 is needed for fused kernels, but it is ...
     """
-    found, policy = detect(name), default_policy(name) if policy is None else policy
+    found = detect(name)
     version = found.version
+    if policy is None:
+        policy = default_policy(name)
     if (version or Version("0")).matches(spec, policy=policy) and version is not None:
         return version
+
     spec = "".join(str(spec).split())
-    there = f"it is {found.status} ({found.cause})" if version is None else f"this is {version}"
-    if version is not None and version.is_dev and policy == "newest":
-        there += ", a dev build, which counts as the newest version"
     remedy = f'pip install "{found.distribution or name}{spec}"'
     if found.name in TORCH_BUILD:
         remedy = "install a torch that was built with it"
+    there = f"this is {version}"
+    if version is None:
+        there = f"it is {found.status} ({found.cause})"
+    elif version.is_dev and policy == "newest":
+        there += ", a dev build, which counts as the newest version"
+        if version.matches(spec, policy="base"):
+            remedy = f'it fails only for that, so gate with policy="base", or {remedy}'
     purpose = f" for {reason}" if reason else ""
     raise CompatImportError(f"{name}{spec} is needed{purpose}, but {there}: {remedy}")
 
@@ -105,10 +108,9 @@ def require(
 def usable_version(name: str, stacklevel: int) -> Version | None:
     """The version that gates judge by. Warns, once, if an installation hides it."""
     found = detect(name)
+    hides_version = found.version is None and found.status != "missing"
     token = object()  # only one thread's token gets stored
-    if found.status in ("mocked", "broken") and _warned.setdefault(name, token) is token:
-        import warnings
-
+    if hides_version and _warned.setdefault(name, token) is token:
         message = f"{name} is {found.status}, so it passes no version gate: {found.cause}"
         warnings.warn(message, RuntimeWarning, stacklevel=stacklevel + 1)
     return found.version
@@ -122,12 +124,15 @@ def forget_answers() -> None:
 def _answer(
     answers: _Answers, test: Callable[..., bool], name: str, question: object, policy: Policy | None
 ) -> bool:
-    chosen = default_policy(name) if policy is None else policy
-    # Ask even with no version, so that a bad bound fails on machines without the package too.
-    answer = test(detect(name).version or Version("0"), question, policy=chosen)
-    answer = usable_version(name, stacklevel=3) is not None and answer
     _, found = look_up(name)
+    # Take the table before reading the version. If an override starts or ends in between,
+    # `forget_answers` drops this table, and the stale answer goes with it.
+    table = answers.setdefault(name, {})
+    chosen = default_policy(name) if policy is None else policy
+    version = usable_version(name, stacklevel=3)
+    # Ask even with no version, so that a bad bound fails on machines without the package too.
+    answer = test(version or Version("0"), question, policy=chosen) and version is not None
     # Version objects that are equal can differ as strict bounds, so they are not keys.
-    if not (found.is_passing or found.lacks_only_a_version) and type(question) in (str, tuple):
-        answers.setdefault(name, {}).setdefault(question, {})[policy] = answer
+    if not (found.is_transient or found.lacks_only_a_version) and type(question) in (str, tuple):
+        table.setdefault(question, {})[policy] = answer
     return answer

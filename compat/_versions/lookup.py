@@ -9,27 +9,30 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, find_spec
 from typing import Any, NamedTuple
 
+from .._core.annotations import Status
 from .._errors import CompatError, quote
 from . import distributions
 from .distributions import Owner
 from .names import FRAMEWORKS
 from .version import Version
 
+_LEFTOVERS = ("__pycache__", ".egg-info")  # folders that outlive deleted source
+
 
 class Found(NamedTuple):
-    """The fields of an `Installation`, and how long they hold."""
+    """A lookup's result, and whether it may be cached. The first five are an `Installation`'s."""
 
-    status: str
+    status: Status
     version: Version | None = None
     distribution: str | None = None
     location: str | None = None
     cause: str | None = None
-    is_passing: bool = False  # a mock or a blocked import comes and goes
+    is_transient: bool = False  # a mock or a blocked import comes and goes
     lacks_only_a_version: bool = False  # the module may tell it, once it is imported
 
 
-class _Passing(Exception):
-    """The status and the cause of what stands in a module's place for now."""
+class _StandIn(Exception):
+    """A mock or a blocker is in the module's place. The arguments are a status and a cause."""
 
 
 def look_for(name: str) -> Found:
@@ -37,20 +40,62 @@ def look_for(name: str) -> Found:
     for module in module_names(name):
         try:
             spec = _spec_of(module)
-        except _Passing as passing:
-            return Found(passing.args[0], cause=passing.args[1], is_passing=True)
+        except _StandIn as stand_in:
+            return Found(stand_in.args[0], cause=stand_in.args[1], is_transient=True)
         found = spec and _read(module, spec)
         if found:
             return found
     if name in FRAMEWORKS:
-        for owner in distributions.providers(name, list(map(str, sys.path))):
-            cause = f"{owner.name} is installed but its files are gone: reinstall it"
-            return Found("broken", distribution=owner.name, cause=cause)
+        owners = distributions.providers(name, list(map(str, sys.path)))
     else:
-        listed = distributions.named(name)
-        if listed is not None:
-            return with_version(listed.version, listed.name, None)
-    return Found("missing", cause="it is not installed")
+        owners = distributions.named(name)
+    if not owners:
+        return Found("missing", cause="it is not installed")
+    if name in FRAMEWORKS or _files_are_gone(owners[0]):
+        return _gone(owners[0], None)
+    return _ambiguous(owners, None) or with_version(owners[0].version, owners[0].name, None)
+
+
+def _files_are_gone(owner: Owner) -> bool:
+    modules = distributions.modules_of(owner)
+    if modules:
+        return not any(map(_can_be_imported, modules))
+    folders = distributions.source_folders(owner)
+    return bool(folders) and not any(map(_holds_files, folders))
+
+
+def _can_be_imported(module: str) -> bool:
+    try:
+        spec = _spec_of(module)
+    except _StandIn:
+        return True
+    if spec is None or not _is_namespace(spec):
+        return spec is not None
+    # An editable install's namespace may name an import hook, and not a folder.
+    folders = spec.submodule_search_locations or []
+    return any(_holds_files(folder) or not os.path.isdir(folder) for folder in folders)
+
+
+def _holds_files(folder: str) -> bool:
+    return any(files for path, _, files in os.walk(folder) if not path.endswith(_LEFTOVERS))
+
+
+def _is_namespace(spec: ModuleSpec) -> bool:
+    is_package = bool(spec.submodule_search_locations)
+    return is_package and not spec.has_location and spec.origin in (None, "namespace")
+
+
+def _gone(owner: Owner, location: str | None) -> Found:
+    cause = f"{owner.name} is installed but its files are gone: reinstall it"
+    return Found("broken", None, owner.name, location, cause)
+
+
+def _ambiguous(owners: list[Owner], location: str | None) -> Found | None:
+    if len({owner.version for owner in owners}) < 2:
+        return None
+    listed = " and ".join(sorted({f"{owner.name} {owner.version}" for owner in owners}))
+    cause = f"{listed} are installed over each other: uninstall them all, then install one"
+    return Found("conflicting", None, owners[0].name, location, cause)
 
 
 def module_names(name: str) -> list[str]:
@@ -60,13 +105,13 @@ def module_names(name: str) -> list[str]:
 def _spec_of(name: str) -> ModuleSpec | None:
     if name in sys.modules:
         if sys.modules[name] is None:
-            raise _Passing("missing", f"sys.modules[{name!r}] is None")
+            raise _StandIn("missing", f"sys.modules[{name!r}] is None")
         spec = loaded_names(name).get("__spec__")
     else:
         try:
             spec = _search(name)
         except ImportError as error:
-            raise _Passing("missing", f"an import hook refuses it: {error}") from None
+            raise _StandIn("missing", f"an import hook refuses it: {error}") from None
         if spec is None:
             return None
     is_real = isinstance(spec, ModuleSpec) and (
@@ -75,7 +120,7 @@ def _spec_of(name: str) -> ModuleSpec | None:
         or spec.origin in ("built-in", "frozen")
     )
     if not is_real:
-        raise _Passing("mocked", "the module is a stand-in, with no files")
+        raise _StandIn("mocked", "the module is a stand-in, with no files")
     return spec
 
 
@@ -91,8 +136,8 @@ def _search(name: str) -> ModuleSpec | None:
     for finder in sys.meta_path:
         # Given the whole name, PathFinder would look for a namespace's parent in sys.modules.
         asked = last if finder is PathFinder else name
-        spec = finder.find_spec(asked, folders) if hasattr(finder, "find_spec") else None
-        if spec is not None:
+        spec = hasattr(finder, "find_spec") and finder.find_spec(asked, folders)
+        if spec:
             return spec
     return None
 
@@ -100,16 +145,17 @@ def _search(name: str) -> ModuleSpec | None:
 def loaded_names(name: str) -> dict[str, Any]:
     """An imported module's own names. Plain attribute access would make a lazy module load."""
     module = sys.modules.get(name)
-    is_module = issubclass(type(module), type(sys))
-    names: dict[str, Any] = object.__getattribute__(module, "__dict__") if is_module else {}
+    if not issubclass(type(module), type(sys)):
+        return {}
+    names: dict[str, Any] = object.__getattribute__(module, "__dict__")
     return names
 
 
 def _read(module: str, spec: ModuleSpec) -> Found | None:
     """None for a folder that only shares the name."""
     folders = list(spec.submodule_search_locations or [])
-    location = folders[0] if folders else str(spec.origin)
-    is_namespace = bool(folders) and not spec.has_location and spec.origin in (None, "namespace")
+    location = next(iter(folders), str(spec.origin))
+    is_namespace = _is_namespace(spec)
     owners = []
     for path in folders or [location]:
         root = path
@@ -118,17 +164,20 @@ def _read(module: str, spec: ModuleSpec) -> Found | None:
         listed = distributions.providers(module, [root], is_namespace=is_namespace)
         owners += listed or distributions.editable_providers(module, path)
     names = sorted({owner.name for owner in owners})
-    first = owners[0].name if owners else None
 
     if module in FRAMEWORKS and not folders:
         cause = f"the file {location} shadows the package: rename it"
         return Found("broken", None, None, location, cause)
     if module in FRAMEWORKS and is_namespace:
         cause = f"{location} has no __init__.py, so it imports hollow: reinstall or remove it"
-        return Found("broken", None, first, location, cause)
-    if is_namespace and len(names) != 1:
+        return Found("broken", None, next(iter(names), None), location, cause)
+    if is_namespace and not names:
+        return None
+    if is_namespace and len(names) > 1:
         cause = f"it is a namespace that {' and '.join(names)} share: name one of them"
-        return Found("broken", None, None, location, cause) if names else None
+        return Found("broken", None, None, location, cause)
+    if is_namespace and (not _can_be_imported(module) or _files_are_gone(owners[0])):
+        return _gone(owners[0], location)
 
     found = _versioned(module, spec, location, owners)
     if len(names) > 1 and found.version is not None:
@@ -138,7 +187,7 @@ def _read(module: str, spec: ModuleSpec) -> Found | None:
 
 
 def _versioned(module: str, spec: ModuleSpec, location: str, owners: list[Owner]) -> Found:
-    """A framework's files know its build. For another package they only settle a doubt."""
+    """A framework's own files say its version. For others they settle unclear metadata."""
     declared = ""
     if module in FRAMEWORKS or len(owners) != 1:
         files = [
@@ -146,16 +195,24 @@ def _versioned(module: str, spec: ModuleSpec, location: str, owners: list[Owner]
         ]
         texts = (assigned(spec.loader, file, "__version__") for file in [*files, location])
         declared = next(filter(None, texts), "")
+    ambiguous = _ambiguous(owners, location)
+    if ambiguous and not declared:
+        return ambiguous
+    owners = sorted(owners, key=lambda owner: owner.version != declared)  # an exact match first
+    name, text = None, declared
+    if owners:
+        name, text = owners[0].name, declared or owners[0].version
     imported = loaded_names(module).get("__version__")  # all there is in a frozen application
-    text = declared or (owners[0].version if owners else "")
-    text = text or (str(imported) if isinstance(imported, str) else "")
-    found = with_version(text, owners[0].name if owners else None, location)
+    if not text and isinstance(imported, str):
+        text = str(imported)
+    found = with_version(text, name, location)
     for owner in owners:
         listed = with_version(owner.version, owner.name, location)
         if found.version and listed.version and listed.version.release == found.version.release:
             # An onnxruntime nightly admits to being one only in its metadata.
-            is_hidden_dev = listed.version.is_dev and not found.version.is_dev
-            return listed if is_hidden_dev else found._replace(distribution=owner.name)
+            if listed.version.is_dev and not found.version.is_dev:
+                return listed
+            return found._replace(distribution=owner.name)
     return found
 
 
@@ -168,7 +225,9 @@ def assigned(loader: Any, path: str, name: str) -> str | None:
     except (OSError, SyntaxError, ValueError):
         return None
     found = re.search(rf"""^{name}\b[^=\n]*= *(?:['"](.*?)['"] *(?:#.*)?$|None)""", source, re.M)
-    return (found[1] or "") if found else None
+    if found is None:
+        return None
+    return found[1] or ""
 
 
 def with_version(text: str, distribution: str | None, location: str | None) -> Found:

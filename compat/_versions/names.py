@@ -1,7 +1,6 @@
 """The names that gates take."""
 
-from __future__ import annotations
-
+from .._core.annotations import Policy
 from .._errors import CompatValueError, quote
 
 FRAMEWORKS = ("torch", "onnxruntime")
@@ -21,7 +20,9 @@ def canonical(name: object) -> str:
         raise CompatValueError(
             f"{name!r} has no version of its own: use torch, {', '.join(TORCH_BUILD)} or supports()"
         )
-    return name if name in TORCH_BUILD else dashed(name)
+    if name in TORCH_BUILD:
+        return name
+    return dashed(name)
 
 
 def dashed(name: str) -> str:
@@ -32,9 +33,11 @@ def _is_words(name: str) -> bool:
     return all(part.replace("_", "x").isalnum() for part in name.replace("-", ".").split("."))
 
 
-def default_policy(name: str) -> str:
+def default_policy(name: str) -> Policy:
     """Some packages call every source build X.Y.dev0, however old it is."""
-    return "newest" if canonical(name) in FRAMEWORKS else "base"
+    if canonical(name) in FRAMEWORKS:
+        return "newest"
+    return "base"
 
 
 def refuse_a_misspelt_framework(name: str) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from typing import TYPE_CHECKING
+
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from packaging.version import Version as Pep440
 
@@ -15,8 +17,6 @@ _TAG_BEFORE_A_LABEL = r"(?<![a-z-])(?:alpha|beta|rc|a|b|c|dev|post)\d+(?=[a-z])"
 
 def split_version(text: str) -> tuple[Pep440, str | None]:
     """The PEP 440 version with no local segment, and the vendor's label if there is one."""
-    import re
-
     from packaging.version import InvalidVersion, Version
 
     _check_length(text)

@@ -15,7 +15,7 @@ def look_in(torch: Found, part: str) -> Found:
     try:
         text = _nccl() if part == "nccl" else _declared(torch.location, part)
     except (ImportError, OSError) as error:
-        return Found("broken", cause=f"torch did not import: {error}", is_passing=True)
+        return Found("broken", cause=f"torch did not import: {error}", is_transient=True)
     if text == "":
         return Found("missing", cause=f"this torch was not built with {part.upper()}")
     return with_version(text or "", torch.distribution, torch.location)
@@ -28,7 +28,9 @@ def _declared(location: str, part: str) -> str | None:
     loader, path = spec and spec.loader, os.path.join(location, "version.py")
     if assigned(loader, path, "__version__") is not None:
         return assigned(loader, path, part) or ""  # the oldest releases do not name HIP
-    return str(loaded.get(part) or "") if loaded else None
+    if not loaded:
+        return None
+    return str(loaded.get(part) or "")
 
 
 def _nccl() -> str:

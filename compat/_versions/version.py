@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any, Optional, Tuple, Union
+
+from .._core.annotations import Policy
 from .._errors import CompatTypeError, CompatValueError, check_choice, quote, type_name
-from .frozen import Frozen
 from .parsing import split_specifiers, split_version
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal, Union
-
     from packaging.version import Version as Pep440
-
-    # Editors offer the names, and a caller's plain `str` variable still type-checks.
-    Policy = Union[Literal["newest", "base", "strict"], str]
+else:
+    Pep440 = Any  # `packaging` loads on first use
 
 _POLICIES = ("newest", "base", "strict")
 _DEV_CODE = 9999999999
@@ -21,7 +19,7 @@ _DEV_CODE = 9999999999
 _ACCEPTED = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
 
 
-class Version(Frozen):
+class Version:
     """A package's version. Make one with `parse_version`.
 
     Versions sort as the default policy sees them: a dev build above every release, and a
@@ -34,39 +32,43 @@ class Version(Frozen):
     True
     """
 
-    release: tuple[int, int, int]
-    is_dev: bool
-    is_prerelease: bool
-    local: str | None
-    code: int
-    _text: str
-    _exact: Pep440
-    _base: Pep440
-
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
             raise CompatTypeError(
                 f"a version is a string such as '2.1', not {type_name(text)} {quote(text)}"
             )
-        whole, local = split_version(text)
+        self._text = text
+        self._whole, self._local = split_version(text)
+        pep_440 = type(self._whole)
         # A post-release, and so a dev build of one, counts as the release that it follows.
-        exact = type(whole)(whole.public.partition(".post")[0])
-        major, minor, patch = (*exact.release, 0, 0)[:3]
-        code = major * 10**9 + min(minor, 999) * 10**6 + min(patch, 999) * 1000
-        vars(self).update(
-            release=(major, minor, patch),
-            is_dev=whole.is_devrelease,
-            is_prerelease=whole.is_prerelease,
-            local=local,
-            code=_DEV_CODE if whole.is_devrelease else code,
-            _text=text,
-            _exact=exact,
-            _base=type(exact)(exact.base_version),
-        )
+        self._exact = pep_440(self._whole.public.partition(".post")[0])
+        self._base = pep_440(self._exact.base_version)
 
-    def at_least(
-        self, bound: str | tuple[int, ...] | Version, *, policy: Policy = "newest"
-    ) -> bool:
+    @property
+    def release(self) -> Tuple[int, int, int]:
+        major, minor, patch, *_ = (*self._exact.release, 0, 0)
+        return major, minor, patch
+
+    @property
+    def is_dev(self) -> bool:
+        return self._whole.is_devrelease
+
+    @property
+    def is_prerelease(self) -> bool:
+        return self._whole.is_prerelease
+
+    @property
+    def local(self) -> Optional[str]:
+        return self._local
+
+    @property
+    def code(self) -> int:
+        if self.is_dev:
+            return _DEV_CODE
+        major, minor, patch = self.release
+        return major * 10**9 + min(minor, 999) * 10**6 + min(patch, 999) * 1000
+
+    def at_least(self, bound: Bound, *, policy: Policy = "newest") -> bool:
         """Whether this version is `bound` or later.
 
         >>> nightly = compat.parse_version("2.1.0.dev20230905")
@@ -89,24 +91,27 @@ class Version(Frozen):
 
     def _compare(self, bound: Version, policy: Policy) -> int:
         """-1, 0 or 1 as this version is below, at or above the bound."""
-        if policy == "strict" or bound.is_dev or (self._exact == bound._exact and not self.is_dev):
-            mine = self._exact
+        names_a_build = bound._whole.pre is not None or bound._whole.post is not None
+        if names_a_build and self._base == bound._base and not self.is_dev:
+            mine, other = self._whole, bound._whole
+        elif policy == "strict" or bound.is_dev:
+            mine, other = self._exact, bound._exact
         elif policy == "newest" and self.is_dev:
             return 1
         else:
-            mine = self._base
-        return (mine > bound._exact) - (mine < bound._exact)
+            mine, other = self._base, bound._exact
+        return (mine > other) - (mine < other)
 
     def _satisfies(self, operator: str, text: str, policy: Policy) -> bool:
         if operator == "===":
             return self._text.strip().lower() == text.lower()
         is_series = text.endswith(".*")
-        bound = Version(text[:-2] if is_series else text)
+        bound = Version(text.replace(".*", ""))
         if not is_series and operator != "~=":
             return self._compare(bound, policy) in _ACCEPTED[operator]
         prefix = bound._exact.release if is_series else bound._exact.release[:-1]
-        inside = (self._exact.release + (0,) * len(prefix))[: len(prefix)] == prefix
-        inside = inside and self._exact.epoch == bound._exact.epoch
+        padded = self._exact.release + (0,) * len(prefix)
+        inside = padded[: len(prefix)] == prefix and self._exact.epoch == bound._exact.epoch
         if policy == "newest" and self.is_dev and not bound.is_dev:
             inside = False  # it is past the end of every series
         if is_series:
@@ -114,17 +119,25 @@ class Version(Frozen):
         return inside and self._compare(bound, policy) >= 0
 
     def _key(self) -> tuple[bool, Pep440]:
-        return self.is_dev, self._exact if self.is_dev else self._base
+        if self.is_dev:
+            return True, self._exact
+        return False, self._base
 
     def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, Version) else NotImplemented
+        if not isinstance(other, Version):
+            return NotImplemented
+        return self._key() == other._key()
 
     # Python answers > and >= by reflecting these two.
     def __lt__(self, other: Version) -> bool:
-        return self._key() < other._key() if isinstance(other, Version) else NotImplemented
+        if not isinstance(other, Version):
+            return NotImplemented
+        return self._key() < other._key()
 
     def __le__(self, other: Version) -> bool:
-        return self._key() <= other._key() if isinstance(other, Version) else NotImplemented
+        if not isinstance(other, Version):
+            return NotImplemented
+        return self._key() <= other._key()
 
     def __hash__(self) -> int:
         return hash(self._key())
@@ -144,7 +157,10 @@ class Version(Frozen):
         return f"Version({self._text!r})"
 
 
-def parse_version(text: object) -> Version:
+Bound = Union[str, Tuple[int, ...], Version]
+
+
+def parse_version(text: Union[Bound, Pep440]) -> Version:
     """Parse a version as frameworks and vendors write it, whether or not it is PEP 440.
 
     Takes a string, `torch.__version__`, a tuple of ints, a `packaging` version or a `Version`.
@@ -160,11 +176,12 @@ def parse_version(text: object) -> Version:
                 f"{quote(text)} is not a version: use whole numbers, as in (2, 1)"
             )
         text = ".".join(map(str, text))
-    is_version = isinstance(text, (str, Version, packaging.version.Version))
-    return Version(str(text) if is_version else text)  # type: ignore[arg-type]
+    if isinstance(text, (str, Version, packaging.version.Version)):
+        text = str(text)
+    return Version(text)
 
 
-def as_bound(bound: object) -> Version:
+def as_bound(bound: Bound) -> Version:
     if isinstance(bound, float):
         raise CompatTypeError(f"the bound {bound} is a float, where 1.10 is 1.1: pass a string")
     return parse_version(bound)

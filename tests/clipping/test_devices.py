@@ -148,7 +148,9 @@ def test_tensors_of_one_dtype_on_two_devices_are_never_mixed():
     tensors = [meta(4, dtype="float32"), torch.full((4,), 2.0), meta(4, dtype="float32")]
     with spy() as seen:
         norm = compat.get_total_norm(tensors)
-        compat.clip_tensors_(tensors[1:], 2, total_norm=torch.tensor(4.0), loss_scale=torch.ones(()))
+        compat.clip_tensors_(
+            tensors[1:], 2, total_norm=torch.tensor(4.0), loss_scale=torch.ones(())
+        )
     assert norm.device.type == "meta"
     assert tensors[1].tolist() == pytest.approx([1] * 4)
     assert all(len({device for _, _, device, _ in facts}) <= 1 for _, facts in seen["calls"])
@@ -187,7 +189,7 @@ def test_the_message_goes_from_this_ranks_own_gpu(world, monkeypatch):
     mine, cpu = torch.device("cuda", 3), torch.device("cpu")
     assert groups.message_device(world, mine) == mine
     assert groups.message_device(world, cpu) == torch.device("cuda")
-    bound = mock.Mock(bound_device_id=torch.device("cuda", 5))
+    bound = mock.Mock(spec=[], bound_device_id=torch.device("cuda", 5))
     assert groups.message_device(bound, mine) == torch.device("cuda", 5)
 
 

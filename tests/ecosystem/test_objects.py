@@ -123,3 +123,30 @@ def test_the_hubs_sharder_with_storage_id():
         ours.tensor_to_filename["lm_head.weight"]
         == ours.tensor_to_filename["transformer.wte.weight"]
     )
+
+
+def test_a_parameter_that_bitsandbytes_replaced():
+    from bitsandbytes.nn.parametrize import replace_parameter_4bit
+
+    layer = torch.nn.Linear(512, 512, bias=False)
+    replace_parameter_4bit(layer, "weight")
+    assert compat.total_bytes(layer) == 512 * 512 // 2 + 512 * 512 // 64 * 4 + 16 * 4
+
+
+@pytest.mark.parametrize("view_as_float", [False, True])
+def test_hqq(view_as_float):
+    from hqq.core.quantize import BaseQuantizeConfig, HQQLinear
+
+    config = BaseQuantizeConfig(nbits=2, group_size=16, view_as_float=view_as_float)
+    layer = HQQLinear(torch.nn.Linear(64, 64, bias=False), config, device="cpu")
+    assert compat.total_bytes(layer) == 64 * 64 // 4 + 2 * 64 * 64 // 16 * 2
+
+
+def test_the_walk_after_offloading(tmp_path):
+    import accelerate
+
+    for offload, kept in [(accelerate.cpu_offload, 440), (accelerate.disk_offload, 0)]:
+        model = torch.nn.Sequential(torch.nn.Linear(10, 10))
+        offload(model, *[tmp_path] * (kept == 0), execution_device="cpu")
+        sizes = compat.bytes_breakdown(model, unknown="walk")
+        assert (sizes.get(("cpu", "float32"), 0), sizes["meta", "float32"]) == (kept, 440)

@@ -177,3 +177,21 @@ def test_a_real_install_relabelled_as_a_nightly_steps_down(tmp_path):
     for each in entry["adapters"]:
         is_newest = each["adapter"] in newest
         assert each["reason"].startswith("newest adapter" if is_newest else "stepped down")
+
+
+def test_a_private_row_is_no_feature():
+    private = [change.feature for change in CHANGES if change.is_private]
+    assert private
+    for feature in private:
+        with refused(ValueError, "unknown feature"):
+            compat.supports(feature)
+
+
+def test_an_override_changes_the_routes_and_hides_no_kind_of_value():
+    needs("traced clipping")
+    has = importlib.import_module("compat._backends.torch").has
+    nested = torch_values().make("nested")
+    with compat.testing.override_version("torch", "1.0"):
+        assert not (has.foreach_mul or has.cpu_16_bit or has.compiled_clipping)
+        assert not compat.supports("torch.nested") and compat.byte_size(nested) == 72
+    assert has.foreach_mul and has.cpu_16_bit and has.compiled_clipping

@@ -234,6 +234,21 @@ def test_sequences_pass_through():
     assert through_run(session, {"x": [np.ones(1, "f"), np.ones(2, "f")]}) == 2
 
 
+@pytest.mark.needs("sequences")
+def test_each_item_of_a_sequence_is_coerced():
+    types = {"x": onnx.sequence(onnx.tensor(FLOAT))}, {"y": onnx.tensor(FLOAT)}
+    nodes = [onnx.node("SequenceAt", ["x", "i"], ["y"])]
+    types[0]["i"] = onnx.tensor(INT64)
+    session = onnx.session(onnx.model(nodes, *types, ir=6, opset=11))
+    right = np.ones(2, "f")
+    items = (np.array([0.5, 2.0]), [3, 4], np.array([1.5, 6], ">f4"), right)
+    for index, item in enumerate(items):
+        assert through_run(session, {"x": items, "i": index}).tolist() == list(item)
+    assert compat.coerce_feeds(session, {"x": items, "i": 0})["x"][3] is right
+    with refused(OverflowError, r"item 1 to input 'x' of type seq.*1e\+40"):
+        compat.coerce_feeds(session, {"x": [right, [1e40]], "i": 0})
+
+
 @both_ways
 def test_a_bfloat16_input(feed):
     session = widening(BFLOAT16)

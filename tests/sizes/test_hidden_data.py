@@ -222,3 +222,79 @@ def test_endless_containers():
         with refused(ValueError, "over 1,000,000 items"):
             total_bytes(endless)
     assert total_bytes([collections.UserString("a")]) == 0
+
+
+def test_many_containers_that_are_endless_together():
+    class Branching(collections.abc.Sequence):
+        def __len__(self):
+            return 1000
+
+        def __getitem__(self, index):
+            if index == 1000:
+                raise IndexError
+            return Branching() if index == 0 else None
+
+    with refused(ValueError, "Branching and its like gave over 1,000,000 items"):
+        total_bytes(Branching())
+
+
+def test_a_wrapper_that_names_no_tensor(torch):
+    wrapper = torch_values().wrapper(None)
+    wrapper.hidden = torch.ones(5)
+    for size in (byte_size, total_bytes, storage_bytes):
+        with refused(TypeError, "hides its contents"):
+            size(wrapper)
+    assert total_bytes(wrapper, unknown="walk") == 20
+    register_parts(type(wrapper), lambda each: [each.hidden])
+    assert byte_size(wrapper) == total_bytes(wrapper) == 20
+
+
+def test_arrays_of_strings_and_objects_are_unknown_objects():
+    objects = np.empty(1, object)
+    objects[0] = np.zeros(5, np.uint8)
+    holder = holding(3)
+    holder.labels = [np.array(["cat"]), np.array([b"cat"]), objects]
+    assert total_bytes(holder, unknown="walk") == 8
+    assert total_bytes([holder.held, holder.labels], unknown="ignore") == 3
+    with refused(ValueError, "no fixed size"):
+        total_bytes(holder.labels)
+
+
+def test_the_walk_does_not_ask_a_container_to_load_its_items():
+    class OnDisk(collections.abc.Mapping):
+        __getitem__ = __iter__ = __len__ = lambda *arguments: 1 / 0
+
+    assert total_bytes(holding(7, OnDisk), unknown="walk") == 7
+
+
+def test_a_quantizers_scales(torch):
+    """In the places where hqq, bitsandbytes and ZeRO-3 keep them. `tox -e ecosystem` has those."""
+    packed, parametrized = torch.nn.Module(), torch.nn.Module()
+    packed.codes = torch.nn.Parameter(torch.zeros(8, dtype=torch.uint8), requires_grad=False)
+    packed.meta = {"bits": 2, "scale": torch.ones(1), "inner": {"zero": torch.ones(2)}}
+    assert total_bytes(packed) == 8 + 4 + 8
+    parametrized.state = holding(5)
+    register_parts(type(parametrized.state), lambda state: [state.held])
+    assert total_bytes(parametrized) == 5
+
+    weight = torch.nn.Parameter(torch.empty(0))
+    weight.ds_tensor, weight.ds_shape = torch.zeros(50, dtype=torch.int8), torch.Size([100])
+    weight.ds_tensor.ds_quant_scale = torch.ones(2)
+    assert byte_size(weight) == total_bytes(weight) == 58
+
+
+def test_an_optimizer_that_does_not_derive_from_torchs(torch):
+    class Wrapper:
+        param_groups = property(lambda self: self.inner.param_groups)
+
+        def step(self):
+            pass
+
+    wrapper, master = Wrapper(), torch.ones(4, requires_grad=True)
+    with refused(TypeError, "Wrapper"):
+        total_bytes(wrapper)
+    wrapper.inner = torch.optim.SGD([master], lr=1)
+    wrapper.inner.state[master]["momentum"] = torch.ones(4)
+    wrapper.weights = [[torch.ones(4).half().requires_grad_()]]
+    wrapper.gradient_buffer = torch.ones(100)
+    assert total_bytes(wrapper) == 16 + 16 + 8

@@ -1,6 +1,7 @@
 import argparse
 import collections
 import dataclasses
+import importlib
 import itertools
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import compat
 from compat import bytes_breakdown, total_bytes
+from compat._core.buffers import Buffer, footprint
 from helpers import build, quietly, refused, torch_values
 from releases import needs, require
 
@@ -186,3 +188,54 @@ def test_against_a_set_of_byte_addresses(framework, described, flipped):
             found.append(view[::-1] if flipped and shape else view)
     assert total_bytes(found) == len(addresses)
     assert total_bytes(found) <= sum(compat.byte_size(view) for view in found)
+
+
+def test_columns_of_a_long_table_are_exact():
+    table = np.empty((10**6, 12), np.uint8)
+    assert total_bytes(np.split(table, 3, axis=1)) == 12 * 10**6
+    assert total_bytes([table[:, :3], table[:, 2:4], table[:, 9:]]) == 7 * 10**6
+
+
+def slices(longest):
+    ends = st.none() | st.integers(-longest, longest)
+    return st.builds(slice, ends, ends, st.sampled_from([1, 1, 2, 3, -1, 7]))
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(slices(2), slices(3), slices(3)), min_size=2, max_size=4))
+def test_past_the_cap_a_view_of_a_counted_array_adds_nothing(indices):
+    memory = np.zeros((30_000, 4, 4), np.uint8)
+    *outer, inner = indices
+    counted = [memory[rows.start :: rows.step, b, c] for rows, b, c in outer]
+    for view in counted:
+        view[...] = 1
+    total = total_bytes(counted)
+    assert total >= memory.sum()
+    rows, b, c = inner
+    assert total_bytes([*counted, counted[0][:: rows.step, b, c]]) == total
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.tuples(st.integers(0, 12), dims), min_size=2, max_size=2))
+def test_a_view_is_never_wrongly_taken_to_lie_inside_another(described):
+    buffers, addresses = [], []
+    for offset, dims in described:
+        shape, strides = [count + 1 for count, _ in dims], [stride for _, stride in dims]
+        buffers.append(Buffer(None, "cpu", "uint8", "cpu", *footprint(offset, 1, shape, strides)))
+        indices = itertools.product(*map(range, shape))
+        addresses.append({offset + int(np.dot(index, strides)) for index in indices})
+    assert not buffers[0].is_inside(buffers[1]) or addresses[0] <= addresses[1]
+
+
+def test_one_dtype_on_two_devices(torch):
+    tensors = [build("meta", lambda: torch.empty(3, device="meta")), torch.ones(5)]
+    assert bytes_breakdown(tensors) == {("meta", "float32"): 12, ("cpu", "float32"): 20}
+
+
+def test_plain_tensors_on_two_gpus_are_kept_apart(torch, monkeypatch):
+    """Meta tensors with made-up addresses stand in for a second device that has real ones."""
+    reading = importlib.import_module("compat._backends.torch.reading")
+    tensors = [build("meta", lambda: torch.empty(3, device="meta")), torch.ones(3)]
+    needs("untyped storages")
+    monkeypatch.setattr(reading, "quick_extent", lambda tensor: (64, 76))
+    assert bytes_breakdown(tensors) == {("meta", "float32"): 12, ("cpu", "float32"): 12}

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import shutil
 
 import pytest
@@ -407,3 +408,91 @@ def test_require():
         needed = f"{name}>=3,<4 is needed for kernels, but .*{message}"
         with compat.testing.override_version(name, installed), refused(ImportError, needed):
             compat.require(name, ">=3, <4", reason="kernels")
+
+
+def test_require_names_the_policy_only_where_that_would_help():
+    for installed, would_help in [("2.5.0.dev1", True), ("2.1.0.dev1", False), ("3.0", False)]:
+        with compat.testing.override_version("torch", installed), pytest.raises(
+            ImportError
+        ) as caught:
+            compat.require("torch", ">=2.4,<3")
+        assert ('policy="base"' in str(caught.value)) == would_help
+
+
+@pytest.mark.parametrize("name", ["torch", "foo"])
+def test_a_plugins_metadata_is_not_the_modules_files(tmp_path, name):
+    install(tmp_path, name, "1.0")
+    dist_info(tmp_path, name, "1.0", name)
+    plugin = dist_info(tmp_path, f"{name}.plugin", "0.3", f"{name}/plugin")
+    others = [f"{plugin.name}/METADATA", f"{name}.libs/libz.so", f"{name}.plugin-0.3-nspkg.pth"]
+    (plugin / "RECORD").write_text("".join(f"{file},,\n" for file in others))
+    assert_usable(look(name, tmp_path), "1.0", name)
+
+
+@pytest.mark.parametrize("name", ["yaml", "PyYAML"])
+@pytest.mark.parametrize("has_record", [True, False])
+def test_another_package_of_which_only_bytecode_caches_are_left(tmp_path, name, has_record):
+    (tmp_path / "yaml" / "__pycache__").mkdir(parents=True)
+    (tmp_path / "yaml" / "__pycache__" / "__init__.cpython-311.pyc").touch()
+    (dist_info(tmp_path, "PyYAML", "6.0", "yaml", has_record) / "top_level.txt").write_text("yaml")
+    assert_unusable(look(name, tmp_path), "broken", "files are gone")
+
+
+def test_another_package_whose_files_are_gone(tmp_path):
+    dist_info(tmp_path, "kern", "1.0", "kern")
+    install(tmp_path, "megatron/bridge")
+    dist_info(tmp_path, "megatron-core", "1.0", "megatron/core")
+    for name in ("kern", "megatron.core", "megatron-core"):
+        assert_unusable(look(name, tmp_path), "broken", "files are gone")
+
+
+def test_a_distribution_with_no_modules_is_whole(tmp_path):
+    (dist_info(tmp_path, "meta-kit", "2.0", "none") / "RECORD").write_text("../bin/tool.py,,\n")
+    assert_usable(look("meta-kit", tmp_path), "2.0", "meta-kit")
+
+
+@pytest.mark.parametrize("tells_its_modules", [True, False])
+@pytest.mark.parametrize("deleted", ["", "src", "src/kern", "src/kern/__init__.py"])
+def test_an_editable_install_whose_source_is_deleted(tmp_path, deleted, tells_its_modules):
+    site, project = tmp_path / "site", tmp_path / "project"
+    install(project / "src", "kern")
+    (project / "setup.py").touch()
+    folder = dist_info(site, "kern-kit", "1.0", "kern")
+    (folder / "RECORD").write_text("_kern.pth,,\n")
+    (site / "_kern.pth").write_text(f"{project / 'src'}\n")
+    origin = {"url": project.as_uri(), "dir_info": {"editable": True}}
+    (folder / "direct_url.json").write_text(json.dumps(origin))
+    if tells_its_modules:
+        (folder / "top_level.txt").write_text("kern\n")
+    setup = f"sys.path.append({str(project / 'src')!r})"
+    assert_usable(look("kern-kit", site, setup), "1.0", "kern-kit")
+    (os.remove if deleted.endswith(".py") else shutil.rmtree)(project / deleted)
+    assert_unusable(look("kern-kit", site, setup), "broken", "files are gone")
+
+
+def test_two_metadata_folders_of_one_name(tmp_path):
+    install(tmp_path, "kern")
+    for version in ("1.0", "2.0", "2.0.dev1"):
+        dist_info(tmp_path, "kern-kit", version, "kern")
+    for name in ("kern", "kern-kit"):
+        assert_unusable(look(name, tmp_path), "conflicting", "kern-kit 1.0 and kern-kit 2.0")
+    install(tmp_path, "kern", "2.0")  # which settles it
+    assert_usable(look("kern", tmp_path), "2.0", "kern-kit")
+
+
+def test_another_packages_odd_origin_stops_no_gate(tmp_path):
+    install(tmp_path, "kern", "1.0")
+    editable = {"dir_info": {"editable": True}}
+    origins = [[], 3, None, {"dir_info": None}, {"dir_info": []}, editable]
+    origins += [{**editable, "url": url} for url in (None, 3, "file://[", "file:///%00")]
+    for index, origin in enumerate(origins):
+        folder = dist_info(tmp_path, f"other{index}", "1", "other")
+        (folder / "direct_url.json").write_text(json.dumps(origin))
+    assert_usable(look("kern", tmp_path), "1.0", None)
+
+
+def test_an_installation_cannot_be_changed():
+    found = compat.detect("packaging")
+    for change in (lambda: setattr(found, "status", "missing"), lambda: delattr(found, "name")):
+        with pytest.raises(AttributeError, match="immutable"):
+            change()

@@ -1,5 +1,6 @@
 import copy
 import csv
+import itertools
 import pickle
 
 import packaging.specifiers
@@ -134,7 +135,12 @@ def test_a_version_is_an_immutable_value():
         ("1.10.0", (1, 9), [True, True, True]),
         ("2.4.0.post1.dev0", "2.4.0", [True, True, True]),
         ("2.4.0.post1.dev0", "2.5", [True, False, False]),
-        ("2.5.1", "2.5.1.post303", [True, True, True]),
+        ("2.5.1", "2.5.1.post303", [False, False, False]),
+        ("2.5.1.post303+cu121", "2.5.1.post303", [True, True, True]),
+        ("2.5.2a0", "2.5.1.post303", [True, True, True]),
+        ("4.0.0b3", "4.0.0b7", [False, False, False]),
+        ("4.0.0rc1", "4.0b7", [True, True, True]),
+        ("4.0.0.dev1", "4.0.0b7", [True, True, False]),
     ],
 )
 def test_policies(installed, bound, answers):
@@ -148,6 +154,9 @@ def test_policies(installed, bound, answers):
         ("2.4.0+cu121", "==2.4.0+cpu", [True, True, True]),
         ("2.5.1.post303", "<=2.5.1", [True, True, True]),
         ("2.5.1.post303", ">2.5.1", [False, False, False]),
+        ("0.3.5.post2", "!=0.3.5.post1", [True, True, True]),
+        ("0.3.5.post2", "~=0.3.5.post3", [False, False, False]),
+        ("4.0.0b3", "<4.0.0b7", [True, True, True]),
         ("2.1.0a0+b5", "==2.1.0a0", [True, True, True]),
         ("2.1.0a0+b5", "<2.1", [False, False, True]),
         ("2.1.0a0+b5", " >= 2.0 , ==2.1.* ", [True, True, True]),
@@ -248,6 +257,22 @@ def test_strict_differs_from_packaging_only_as_the_manual_says(
         if operator == "~=":  # old releases of packaging misread a tag here
             spec = operator + bound
         expected = packaging.specifiers.Specifier(spec).contains(base + tag, prereleases=True)
-    post = "" if "dev" in tag else ".post1"
+    # A bound that names a pre-release sees the post segment too, as the next test checks.
+    names_a_build = bound_tag not in ("", ".dev1") and base == bound
+    post = "" if "dev" in tag or names_a_build else ".post1"
     for ignored in ("", "+cu121", post):
         assert parse_version(base + tag + ignored).matches(spec, policy="strict") is expected
+
+
+BUILDS = ["a0", "a0.post1", "b3", "b7", "rc1", "", ".post1", ".post2"]  # in PEP 440's order
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("symbol", ["<", "<=", "==", "!=", ">=", ">"])
+def test_a_bound_that_names_a_build_means_it(symbol, policy):
+    for (place, mine), (bound_place, bound) in itertools.product(enumerate(BUILDS), repeat=2):
+        if bound:
+            found = parse_version(f"4.0.0{mine}+cu121").matches(
+                f"{symbol}4.0{bound}", policy=policy
+            )
+            assert found is eval(f"{place} {symbol} {bound_place}")

@@ -50,10 +50,13 @@ def numbers(x: np.ndarray) -> list[complex]:
 
 
 def parts(x: np.ndarray) -> Sequence[np.ndarray]:
+    dtype_of(x).bits()  # refuses strings and objects, which have no fixed size
     if type(x) is np.ndarray:
         return [x]
     mask = getattr(x, "mask", None)  # a masked array keeps a second buffer
-    return [np.asarray(x), mask] if isinstance(mask, np.ndarray) else [np.asarray(x)]
+    if isinstance(mask, np.ndarray):
+        return [np.asarray(x), mask]
+    return [np.asarray(x)]
 
 
 def part_bytes(part: np.ndarray) -> int:
@@ -62,7 +65,7 @@ def part_bytes(part: np.ndarray) -> int:
 
 def locate(part: np.ndarray) -> Buffer:
     buffer = _extent(part)
-    buffer.lies_in(_outermost(part))
+    buffer.keeps_alive(_outermost(part))
     return buffer
 
 
@@ -76,7 +79,7 @@ def _extent(array: np.ndarray) -> Buffer:
 
 def _outermost(array: np.ndarray) -> Buffer:
     """Follow the chain of views to the outermost memory whose extent can be known."""
-    owner = array
+    owner: object = array
     while owner is not None:
         if isinstance(owner, np.ndarray):
             array = owner

@@ -32,7 +32,7 @@ def is_empty(x: onnxruntime.OrtValue) -> bool:
 
 
 def _is_sparse(x: onnxruntime.OrtValue) -> bool:
-    return hasattr(x, "dense_shape")  # either class of SparseTensor, as against an OrtValue
+    return hasattr(x, "dense_shape")  # both classes of SparseTensor have it; an OrtValue does not
 
 
 def _contents(x: onnxruntime.OrtValue) -> Any:
@@ -54,7 +54,9 @@ def dtype_of(x: onnxruntime.OrtValue) -> DType:
 
 def shape_of(x: onnxruntime.OrtValue) -> Sequence[int]:
     x = _contents(x)
-    return tuple(x.dense_shape() if _is_sparse(x) else x.shape())
+    if _is_sparse(x):
+        return tuple(x.dense_shape())
+    return tuple(x.shape())
 
 
 def numel(x: onnxruntime.OrtValue) -> int:
@@ -66,7 +68,7 @@ def to_array(x: onnxruntime.OrtValue) -> np.ndarray:
     dtype = dtype_of(x)
     if not _is_sparse(_contents(x)):
         if dtype.in_numpy or dtype is STRING:
-            return x.numpy()
+            return np.asarray(x.numpy())
         if dtype.name == "bfloat16" and x.device_name().lower() == "cpu":
             data = ctypes.string_at(x.data_ptr(), part_bytes(x))
             upper_halves = np.frombuffer(data, np.uint16).astype(np.uint32) << 16
@@ -92,17 +94,20 @@ def parts(x: onnxruntime.OrtValue) -> Sequence[Any]:
 
 
 def part_bytes(part: onnxruntime.OrtValue | np.ndarray) -> int:
-    return arrays.part_bytes(part) if isinstance(part, np.ndarray) else adapters.byte_size(part)
+    if isinstance(part, np.ndarray):
+        return arrays.part_bytes(part)
+    return adapters.byte_size(part)
 
 
 def locate(part: onnxruntime.OrtValue | np.ndarray) -> Buffer:
     if isinstance(part, np.ndarray):
         return arrays.locate(part)
-    device, type_string, size = part.device_name().lower(), part.data_type(), part_bytes(part)
-    name = BY_NAME[type_string].name if type_string in BY_NAME else type_string
+    device, name, size = part.device_name().lower(), part.data_type(), part_bytes(part)
+    if name in BY_NAME:  # a type that is newer than our table keeps onnxruntime's name
+        name = BY_NAME[name].name
     address = part.data_ptr() if size else 0
     buffer = Buffer(part, device, name, address_space(device) or (device, address), address, size)
     source = getattr(part, "_numpy_obj", None)
     if isinstance(source, np.ndarray) and source.ctypes.data == buffer.start:
-        buffer.lies_in(arrays.locate(source))  # it borrows that array's memory
+        buffer.keeps_alive(arrays.locate(source))  # it borrows that array's memory
     return buffer

@@ -48,22 +48,17 @@ class _Adapters:
 
     def bind(self) -> None:
         self.byte_size = pick(
-            {
-                "onnxruntime.tensor_size_in_bytes": _ask_size,
-                "onnxruntime.size_from_shape": _compute_size,
-            }
+            "onnxruntime", tensor_size_in_bytes=_ask_size, size_from_shape=_compute_size
         )
         self.raw_feed = pick(
-            {
-                "onnxruntime.onnx_element_types": _bit_pattern_wrapper,
-                "onnxruntime.numpy_types_only": _refuse_bit_patterns,
-            }
+            "onnxruntime",
+            onnx_element_types=_bit_pattern_wrapper,
+            numpy_types_only=_refuse_bit_patterns,
         )
         self.initializers = pick(
-            {
-                "onnxruntime.overridable_initializers": _list_initializers,
-                "onnxruntime.no_initializers": _list_no_initializers,
-            }
+            "onnxruntime",
+            overridable_initializers=_list_initializers,
+            no_initializers=_list_no_initializers,
         )
 
 

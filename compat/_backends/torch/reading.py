@@ -5,35 +5,50 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch import _C, Tensor
+from torch import Tensor
 
+from ..._core.buffers import Buffer, Extents
 from ..._core.loaded import is_instance
 from ..._errors import CompatTypeError, CompatValueError, type_name
 from . import has
 from .tracing import is_tracing
-from .values import PLAIN_TYPES, is_dtensor, is_pending, is_quantized, parts
-from .variants import adapters
+from .values import PLAIN_TYPES, describe, is_dtensor, is_pending, is_quantized, locate, parts
+from .variants import _C, adapters
 
 # Other devices, such as XLA, may keep a tensor's data outside its storage.
 _DEVICES_WITH_STORAGE = ("cpu", "cuda", "xpu", "mps")
 
 
 def quick_extent(tensor: Tensor) -> tuple[int, int] | None:
-    """`checked_extent` of a plain tensor at half the cost, or None if it takes more.
-
-    This answers for nearly every gradient and parameter, and leaves each refusal to that.
-    """
+    """`checked_extent` at half the cost, for a plain contiguous tensor. None for any other."""
     if not (has.data_address and (tensor.is_cpu or tensor.is_cuda)) or tensor.is_nested:
         return None
     try:
         address, size = _C._data_address(tensor), tensor.nbytes
-        offset = tensor.storage_offset()
-        offset = offset and offset * tensor.itemsize
+        offset: Any = tensor.storage_offset()
+        if offset:
+            offset *= tensor.itemsize
         is_held = 0 < size <= tensor.untyped_storage().nbytes() - offset
-        is_solid = address and is_held and tensor.is_contiguous()
+        if address and is_held and tensor.is_contiguous():
+            return address + offset, address + offset + size
     except RuntimeError:  # it has no storage, or does not show it
-        return None
-    return (address + offset, address + offset + size) if is_solid else None
+        pass
+    return None
+
+
+def quick_extents(tensors: list[Tensor]) -> tuple[Extents, list[Buffer]]:
+    """Plain tensors' extents by device and dtype, and buffers for those that have none."""
+    by_kind: dict[tuple[object, object], tuple[Tensor, list[tuple[int, int]]]] = {}
+    buffers = []
+    for tensor in tensors:
+        extent = quick_extent(tensor)
+        if extent is None or tensor.is_quantized:  # which is packed, or has more parts
+            buffers += [locate(part) for part in parts(tensor)]
+        else:
+            kind = tensor.is_cpu or tensor.device, tensor.dtype  # `device` is the slower
+            by_kind.setdefault(kind, (tensor, []))[1].append(extent)
+    extents = {(str(x.device), describe(x.dtype).name): found for x, found in by_kind.values()}
+    return extents, buffers
 
 
 def checked_extent(part: Tensor) -> tuple[int, int] | None:
@@ -47,12 +62,14 @@ def checked_extent(part: Tensor) -> tuple[int, int] | None:
     except RuntimeError:  # under vmap, and on devices with no storage
         return None
     count = part.numel()
+    if storage.device.startswith(("lazy", "xla")):  # there every view claims to start at 0
+        return None
     if not count or (not storage.address and is_zero_tensor(part)):
         return None
     if not part.is_contiguous():
         count = 1 + sum((size - 1) * stride for size, stride in zip(part.size(), part.stride()))
     element = part.element_size()
-    start = part.storage_offset() * element
+    start = int(part.storage_offset()) * element
     end = start + count * element
     if end > storage.size and storage.device.startswith(_DEVICES_WITH_STORAGE):
         raise CompatValueError(
@@ -68,7 +85,7 @@ def checked_extents(tensor: Tensor) -> list[tuple[int, int]]:
     """`checked_extent` of each part of a sparse, wrapper or dense tensor."""
     try:
         found = parts(tensor)
-    except CompatTypeError:  # a wrapper that hides its contents answers for them itself
+    except CompatTypeError:  # a wrapper that hides its contents cannot be checked
         return []
     return [extent for extent in map(checked_extent, found) if extent]
 
@@ -114,4 +131,6 @@ def readable(x: Tensor) -> Tensor:
 
 def numbers(x: Tensor) -> list[complex]:
     x = readable(x)
-    return [x.item()] if x.numel() == 1 else list(x.reshape(-1).tolist())
+    if x.numel() == 1:
+        return [x.item()]
+    return list(x.reshape(-1).tolist())

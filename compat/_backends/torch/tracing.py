@@ -36,6 +36,5 @@ def eager_on_old_compilers(function: _Function, compiler_copes: bool) -> _Functi
     """The function, kept out of the graph of a compiler that cannot trace it."""
     if compiler_copes or not is_compiling():
         return function
-    dynamo: Any = torch._dynamo
-    eager: _Function = dynamo.disable(function)
+    eager: _Function = torch._dynamo.disable(function)
     return eager

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import parameter
 
+from ..._core.annotations import DTensor
 from ..._core.buffers import Buffer, footprint, product
 from ..._core.dtypes import BY_NAME, DType
 from ..._core.loaded import is_instance, is_sharded_tensor
@@ -16,11 +17,14 @@ from ..._features.selection import too_old
 from . import has
 from .variants import adapters
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
 PLAIN_TYPES = (torch.nn.Parameter, Tensor)
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
 _LAZY_TYPES: tuple[type, ...] = ()
 if has.lazy_buffers:  # torch calls any wrapped parameter an UninitializedParameter
-    _LAZY_TYPES = (parameter.UninitializedTensorMixin,)
+    _LAZY_TYPES = (vars(parameter)["UninitializedTensorMixin"],)
 elif has.lazy_parameters:
     _LAZY_TYPES = (parameter.UninitializedParameter,)
 _MKLDNN = "torch._mkldnn"
@@ -32,7 +36,7 @@ SPARSE_PARTS = {
     "torch.sparse_csc": ("ccol_indices", "row_indices", "values"),
     "torch.sparse_bsc": ("ccol_indices", "row_indices", "values"),
 }
-# Each dtype's name and bits. Not for what torch.compile traces, which cannot read it.
+# A cache of each dtype's name and bits. torch.compile cannot trace code that reads it.
 _elements: dict[Any, tuple[str, int]] = {}
 
 
@@ -47,14 +51,18 @@ def describe(dtype: torch.dtype) -> DType:
 
 def dtype_of(x: Tensor) -> DType:
     # A ShardedTensor warns of its deprecation when it is asked as a tensor.
-    return describe(x.metadata().tensor_properties.dtype if is_sharded_tensor(x) else x.dtype)
+    if is_sharded_tensor(x):
+        return describe(x.metadata().tensor_properties.dtype)
+    return describe(x.dtype)
 
 
 def shape_of(x: Tensor) -> Sequence[int]:
     _refuse_lazy(x)
     if is_nested(x):
         raise CompatValueError("a nested tensor has no single shape")
-    return tuple(x.metadata().size if is_sharded_tensor(x) else x.size())
+    if is_sharded_tensor(x):
+        return tuple(x.metadata().size)
+    return tuple(x.size())
 
 
 def numel(x: Tensor) -> int:
@@ -64,14 +72,14 @@ def numel(x: Tensor) -> int:
     # By class: under a dispatch mode, torch 2.2 and 2.3 cannot tell a jagged tensor's layout.
     if not is_instance(x, "torch.nested._internal.nested_tensor", "NestedTensor"):
         return sum(numel(part) for part in x.unbind())
-    if x.lengths() is not None and x.device.type != "cpu":
+    jagged: Any = x
+    if jagged.lengths() is not None and x.device.type != "cpu":
         raise CompatValueError("counting a jagged tensor with holes would sync: use contiguous()")
-    count: int = x.numel()
-    return count
+    return x.numel()
 
 
-def is_dtensor(x: Tensor) -> bool:
-    # Not a row of the table: its class moved in 2.5, and importing it from either place is slow.
+def is_dtensor(x: Tensor) -> TypeIs[DTensor]:
+    # By its attributes, since its class moved in 2.5, and importing it from either place is slow.
     return (
         x.__class__ not in PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
     )
@@ -102,9 +110,11 @@ def parts(x: Tensor) -> Sequence[Tensor]:
 def part_bytes(part: Tensor) -> int:
     if is_quantized(part):
         return dtype_of(part).bytes_for(product(part.size()))
-    opaque = None if part.layout == _STRIDED else adapters.mkldnn_buffer(part)
-    size: int = opaque.size if opaque else product(part.size()) * adapters.element_size(part)
-    return size
+    if part.layout != _STRIDED:
+        opaque = adapters.mkldnn_buffer(part)
+        if opaque is not None:
+            return opaque.size
+    return product(part.size()) * adapters.element_size(part)
 
 
 def locate(part: Tensor) -> Buffer:
@@ -121,11 +131,12 @@ def locate(part: Tensor) -> Buffer:
         raise CompatValueError(
             f"torch does not show the storage of this {type_name(part)} ({part.dtype}): {error}"
         ) from error
-    start = storage.address + part.storage_offset() * bits // 8
+    start = storage.address + int(part.storage_offset()) * bits // 8
     run = (part.numel() * bits + 7) // 8
     steps: tuple[tuple[int, int], ...] = ()
-    # A count of 0 may be a huge one that has wrapped around.
-    if not ((run and part.is_contiguous()) or bits < 8 or 0 in part.size()):
+    # Up to torch 1.11 a count of 0 may be a huge one that has wrapped around, so ask the sizes.
+    is_one_run = (run and part.is_contiguous()) or bits < 8 or 0 in part.size()
+    if not is_one_run:
         strides = [stride * bits // 8 for stride in part.stride()]
         start, run, steps = footprint(start, bits // 8, part.size(), strides)
     space = storage.space() or (storage.device, storage.handle._cdata)
@@ -159,7 +170,7 @@ def _refuse_lazy(x: Tensor) -> None:
         raise CompatValueError("a lazy parameter has no size yet: run its module once first")
 
 
-def _wrapped_tensors(x: Tensor) -> list[Tensor] | None:
+def _wrapped_tensors(x: Any) -> list[Tensor] | None:
     """The tensors that a subclass stands for, or None if it holds its own data."""
     _refuse_lazy(x)
     if is_sharded_tensor(x):
@@ -172,17 +183,19 @@ def _wrapped_tensors(x: Tensor) -> list[Tensor] | None:
         return [x._masked_data, x._masked_mask]
     if hasattr(x, "__tensor_flatten__"):
         inner = [getattr(x, name) for name in x.__tensor_flatten__()[0]]
-        return [tensor for tensor in inner if isinstance(tensor, torch.Tensor)]
+        tensors = [tensor for tensor in inner if isinstance(tensor, torch.Tensor)]
+        if tensors or x.numel() == 0:
+            return tensors
     if _hides_its_data(x):
         raise CompatTypeError(
-            f"{type_name(x)} is a wrapper that hides its contents: "
-            "give it a __tensor_flatten__ method, or measure its inner tensors"
+            f"{type_name(x)} is a wrapper that hides its contents: give it a __tensor_flatten__ "
+            "method that names them, or describe it with register_parts"
         )
     return None
 
 
 def _hides_its_data(x: Tensor) -> bool:
-    # Asks the class whether it overrides this, which no row of the table can tell.
+    # Only a class with its own __torch_dispatch__ can be a wrapper.
     default = getattr(torch.Tensor, "__torch_dispatch__", None)
     if getattr(type(x), "__torch_dispatch__", None) == default:
         return False

@@ -5,29 +5,29 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import torch
-from torch import _C, Tensor
+from torch import Tensor
 
 from ..._core.buffers import address_space
 from ..._core.loaded import shortcut
 from ..._features.selection import bind_now_and_on_override, pick
 
+_C: Any = torch._C  # its stubs leave out much
 _device_names: dict[torch.device, str] = {}  # str() of a device is slow
 
 
-class Storage:
-    """The allocation behind a dense tensor. `address` is 0 if it has no memory."""
+class Storage(NamedTuple):
+    """The allocation behind a dense tensor."""
 
-    __slots__ = ("address", "device", "handle", "size")
-
-    def __init__(self, device: str, address: int, size: int, handle: Any) -> None:
-        self.device = device
-        self.address = address
-        self.size = size  # in bytes
-        self.handle = handle  # torch's own object, whose `_cdata` identifies it
+    device: str
+    address: int  # 0 if it has no memory
+    size: int  # in bytes
+    handle: Any  # torch's own object, whose `_cdata` identifies it
 
     def space(self) -> str | None:
-        """Where its address can be compared with another storage's. Elsewhere, identity tells."""
-        return address_space(self.device) if self.address else None
+        """The space in which its address is unique, or None if it has no real address."""
+        if not self.address:
+            return None
+        return address_space(self.device)
 
 
 class OpaqueBuffer(NamedTuple):
@@ -35,12 +35,12 @@ class OpaqueBuffer(NamedTuple):
     size: int
 
 
-def _read_itemsize(tensor: Tensor) -> Any:
+def _read_itemsize(tensor: Tensor) -> int:
     """From 2.1, whose torch.compile can't trace `element_size()`."""
     return tensor.itemsize
 
 
-def _call_element_size(tensor: Tensor) -> Any:
+def _call_element_size(tensor: Tensor) -> int:
     """Up to 2.0."""
     return tensor.element_size()
 
@@ -58,18 +58,19 @@ def _storage_of_bytes(tensor: Tensor) -> Storage:
     """For 2.0 to 2.2, where `storage()` warns."""
     storage = tensor.untyped_storage()
     device = str(storage.device)
-    return Storage(device, 0 if device == "meta" else storage.data_ptr(), storage.nbytes(), storage)
+    address = 0 if device == "meta" else storage.data_ptr()
+    return Storage(device, address, storage.nbytes(), storage)
 
 
 def _storage_of_elements(tensor: Tensor) -> Storage:
     """Up to 1.13, where a storage counts elements, and a meta tensor has none to show."""
-    is_fake = hasattr(tensor, "fake_device")  # a fact about this tensor, and not about the release
-    device = "meta" if is_fake else str(tensor.device)
-    if device == "meta":
+    device = str(tensor.device)
+    if device == "meta" or hasattr(tensor, "fake_device"):
         root = tensor if tensor._base is None else tensor._base
-        return Storage(device, 0, root.numel() * root.element_size(), root)
-    is_untypable = str(tensor.dtype) == "torch.complex32"  # it has no storage class of its own
-    storage = (torch.view_as_real(tensor) if is_untypable else tensor).storage()
+        return Storage("meta", 0, root.numel() * root.element_size(), root)
+    if str(tensor.dtype) == "torch.complex32":  # it has no storage class of its own
+        tensor = torch.view_as_real(tensor)
+    storage = tensor.storage()
     return Storage(device, storage.data_ptr(), storage.size() * storage.element_size(), storage)
 
 
@@ -83,16 +84,18 @@ def _hidden_mkldnn_buffer(tensor: Tensor) -> OpaqueBuffer | None:
     return None
 
 
-def _call_vector_norm(rows: Tensor, p: float, dtype: torch.dtype | None) -> Tensor:
+def _call_vector_norm(rows: Tensor, p: float) -> Tensor:
     """From 1.9, which deprecates `norm`. Gives the norms along the last dimension."""
-    return torch.linalg.vector_norm(rows, p, -1, dtype=dtype)
+    norms: Tensor = torch.linalg.vector_norm(rows, p, -1)
+    return norms
 
 
-def _call_norm(rows: Tensor, p: float, dtype: torch.dtype | None) -> Tensor:
+def _call_norm(rows: Tensor, p: float) -> Tensor:
     """Up to 1.8."""
-    if p == float("inf"):  # whose norm() passes over a NaN
-        return rows.to(dtype or rows.dtype).abs().max(rows.dim() - 1)[0]
-    return rows.to(dtype or rows.dtype).norm(p, rows.dim() - 1)
+    if p == float("inf"):  # for which norm() would pass over a NaN
+        return rows.abs().max(rows.dim() - 1)[0]
+    norms: Tensor = rows.norm(p, rows.dim() - 1)
+    return norms
 
 
 def _norm_together(tensors: list[Tensor], p: float, dtype: torch.dtype) -> list[Tensor]:
@@ -102,8 +105,7 @@ def _norm_together(tensors: list[Tensor], p: float, dtype: torch.dtype) -> list[
 
 def norm_each(tensors: list[Tensor], p: float, dtype: torch.dtype) -> list[Tensor]:
     """Up to 2.3. Widens one tensor at a time."""
-    wide = (tensor.to(dtype).reshape(-1) for tensor in tensors)
-    return [adapters.row_norms(x if dtype.is_floating_point else x.abs(), p, None) for x in wide]
+    return [adapters.row_norms(tensor.to(dtype).reshape(-1), p) for tensor in tensors]
 
 
 def _clamp_together(tensors: list[Tensor], limit: float) -> None:
@@ -134,31 +136,21 @@ class _Adapters:
 
     def bind(self) -> None:
         self.element_size = pick(
-            {"torch.itemsize": _read_itemsize, "torch.element_size_method": _call_element_size}
+            "torch", itemsize=_read_itemsize, element_size_method=_call_element_size
         )
         self.storage = pick(
-            {
-                "torch.data_address": _storage_left_uncopied,
-                "torch.untyped_storage": _storage_of_bytes,
-                "torch.typed_storage": _storage_of_elements,
-            }
+            "torch",
+            data_address=_storage_left_uncopied,
+            untyped_storage=_storage_of_bytes,
+            typed_storage=_storage_of_elements,
         )
         self.mkldnn_buffer = pick(
-            {
-                "torch.mkldnn_nbytes": _shown_mkldnn_buffer,
-                "torch.mkldnn_hidden": _hidden_mkldnn_buffer,
-            }
+            "torch", mkldnn_nbytes=_shown_mkldnn_buffer, mkldnn_hidden=_hidden_mkldnn_buffer
         )
-        self.row_norms = pick(
-            {"torch.vector_norm": _call_vector_norm, "torch.norm_method": _call_norm}
-        )
-        self.multiply = pick(
-            {"torch.foreach_mul": _multiply_together, "torch.mul_each": multiply_each}
-        )
-        self.tensor_norms = pick(
-            {"torch.foreach_norm": _norm_together, "torch.norm_each": norm_each}
-        )
-        self.clamp = pick({"torch.foreach_clamp": _clamp_together, "torch.clamp_each": clamp_each})
+        self.row_norms = pick("torch", vector_norm=_call_vector_norm, norm_method=_call_norm)
+        self.multiply = pick("torch", foreach_mul=_multiply_together, mul_each=multiply_each)
+        self.tensor_norms = pick("torch", foreach_norm=_norm_together, norm_each=norm_each)
+        self.clamp = pick("torch", foreach_clamp=_clamp_together, clamp_each=clamp_each)
         if self.element_size is _read_itemsize:  # which is what the shortcut inlines
             shortcut.open(Tensor, torch.nn.Parameter, torch.strided)
         else:
