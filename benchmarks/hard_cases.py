@@ -84,4 +84,5 @@ if __name__ == "__main__":
     gates("2.1.0a0+b5021ba")
     norms("float32 [3e19, 4e19]", 5e19, torch.tensor([3e19, 4e19]))
     norms("float16 [6e4, 6e4]", 6e4 * 2**0.5, torch.tensor([6e4, 6e4]).half())
-    norms("50M float32 0.5s", 0.5 * 5e7**0.5, torch.full((50_000_000,), 0.5))
+    tenths = torch.full((50_000_000,), 0.1)
+    norms("50 million float32 elements of 0.1", tenths[0].item() * 5e7**0.5, tenths)

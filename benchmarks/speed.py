@@ -97,7 +97,18 @@ def totals():
     model = torch.nn.Sequential(*(torch.nn.Linear(32, 32) for _ in range(150)))
     ours = timed("compat.total_bytes(model)", 10, model=model)
     theirs = timed("sizes(model)", 10, model=model, sizes=compute_module_sizes)
-    compare("total_bytes, 300 tensors", "compute_module_sizes", 0.7, ours, theirs)
+    compare("total_bytes, 300 tensors", "compute_module_sizes", 1, ours, theirs)
+
+    columns = [part for _ in range(300) for part in torch.empty(4096, 12).chunk(3, 1)]
+    ours = timed("compat.total_bytes(x)", 1, x=columns)
+    rows = [part for _ in range(300) for part in torch.empty(4096, 12).chunk(3, 0)]
+    compare(
+        "total_bytes, 300 weights by columns",
+        "by rows",
+        None,
+        ours,
+        timed("compat.total_bytes(x)", 1, x=rows),
+    )
 
     flat = torch.ones(100_001)
     views = [flat[i : i + 2] for i in torch.randperm(100_000).tolist()]

@@ -1,5 +1,5 @@
-"""One API for element size, byte size and float-versus-double handling across torch and
-onnxruntime releases. Importing it imports no framework."""
+"""Version gates, sizes and gradient clipping that give one answer across torch and onnxruntime
+releases, and a scan of which releases your code runs on. Importing it imports no framework."""
 
 from ._clipping.api import (
     clip_grad_norm_,
@@ -22,7 +22,7 @@ from ._versions.detection import Installation, detect
 from ._versions.gates import at_least, matches, require
 from ._versions.version import Version, parse_version
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CompatError",

@@ -1,7 +1,17 @@
 """The aliases that public signatures use, for annotating your own code."""
 
 from ._clipping.shards import Parameters, Tensors
-from ._core.annotations import Group, NormType, Overflow, Policy, Status, Target, Underflow, Unknown
+from ._core.annotations import (
+    Group,
+    NormType,
+    Overflow,
+    Policy,
+    Status,
+    Target,
+    Underflow,
+    Unknown,
+    Window,
+)
 from ._versions.version import Bound
 
 __all__ = [
@@ -16,4 +26,5 @@ __all__ = [
     "Tensors",
     "Underflow",
     "Unknown",
+    "Window",
 ]

@@ -1,4 +1,4 @@
-"""Rewrite the generated parts of docs/. tests/test_docs.py checks that they are current."""
+"""Rewrite the generated parts of docs/ and tox.ini. A test checks that they are current."""
 
 import csv
 import inspect
@@ -8,10 +8,17 @@ from pathlib import Path
 import compat
 import compat.build
 import compat.testing
-from compat._features.changes import CHANGES
+from compat._cli.releases import index
+from compat._features.changes import FEATURES
 
 ROOT = Path(__file__).resolve().parent.parent
 REPOSITORIES = {"torch": "pytorch/pytorch", "onnxruntime": "microsoft/onnxruntime"}
+# The feature names that say something about a user's own code. The others serve the library.
+TO_GATE_ON = """torch.bfloat16 torch.float8 torch.compile torch.is_compiling torch.inference_mode
+    torch.itemsize torch.untyped_storage torch.vector_norm torch.foreach_norm torch.nested
+    torch.sparse_csr torch.lazy_parameters torch.lp_pool onnxruntime.ort_value onnxruntime.optional
+    onnxruntime.sparse_tensor onnxruntime.onnx_element_types onnxruntime.tensor_size_in_bytes
+    onnxruntime.overridable_initializers""".split()
 TOPICS = {
     "Versions": """at_least matches require detect Installation supports parse_version Version
         Version.at_least Version.matches""",
@@ -19,7 +26,8 @@ TOPICS = {
         convert_dtype total_bytes bytes_breakdown params_bytes register_parts""",
     "Clipping": """get_total_norm clip_grad_norm_ clip_tensors_ clip_grads_with_norm_
         clip_grad_value_ Shards""",
-    "Scalars and pooling": "as_double cast_scalar lp_pool1d lp_pool2d lp_pool3d",
+    "Scalars": "as_double cast_scalar",
+    "Pooling": "lp_pool1d lp_pool2d lp_pool3d",
     "Feeds": "coerce_feeds bind_feeds",
     "Builds and tests": """build.include_dir build.define_macros build.check_runtime
         testing.override_version""",
@@ -40,25 +48,46 @@ def matrix():
 
 def sweep():
     with (ROOT / "scripts" / "sweep.tsv").open(encoding="utf-8-sig", newline="") as file:
-        _, *rows = csv.reader(file, delimiter="\t")
-    return table(["Python", "torch", "onnxruntime", "Quick tests"], rows)
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    lines = []
+    for framework in REPOSITORIES:
+        for result in dict.fromkeys(row["result"] for row in rows):
+            versions = [row[framework] for row in rows if row["result"] == result]
+            lines.append([framework, ", ".join(filter(None, versions)), result])
+    return table(["Framework", "Releases", "Quick tests"], lines)
+
+
+def since(change):
+    link = f"https://github.com/{REPOSITORIES[change.framework]}/pull/{change.pull}"
+    return f"[{change.since}]({link})" if change.pull else change.since
+
+
+def feature_table(changes):
+    rows = [[f"`{change.feature}`", since(change), change.note] for change in changes]
+    return table(["Name", "Since", "What it means"], rows)
 
 
 def features():
-    def row(change):
-        link = f"https://github.com/{REPOSITORIES[change.framework]}/pull/{change.pull}"
-        since = f"[{change.since}]({link})" if change.pull else change.since
-        return [f"`{change.feature}`", since or "fallback", change.capability or "", change.note]
+    return feature_table(FEATURES[name] for name in TO_GATE_ON)
 
-    public = [change for change in CHANGES if not change.is_private]
-    return table(["Name", "Since", "Capability", "What it means"], map(row, public))
+
+def internal_features():
+    return feature_table(change for name, change in FEATURES.items() if name not in TO_GATE_ON)
 
 
 def signature(thing):
-    if inspect.isclass(thing) and thing is not compat.Shards:  # users make no other
-        return ""
-    parameters = [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
-    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+    """As the source has it, so that it is the same on every Python."""
+    if inspect.isclass(thing):
+        if thing is not compat.Shards:  # users make no other
+            return ""
+        thing = thing.__init__
+    header = re.search(r"(?s)def \w+\((.*?)\) -> (.*?):\n", inspect.getsource(thing))
+    parameters = re.sub(r"^self, ?", "", " ".join(header[1].split())).rstrip(",")
+    result = "" if thing.__name__ == "__init__" else f" -> {header[2]}"
+    if len(parameters + result) > 70:
+        each = re.split(r", (?=\w+:|\*)", parameters)
+        parameters = "".join(f"\n    {parameter}," for parameter in each) + "\n"
+    return f"({parameters}){result}"
 
 
 def entry(name):
@@ -78,18 +107,31 @@ def api():
     return "\n\n".join(part for topic in topics for part in topic)
 
 
-PARTS = {"matrix": matrix, "sweep": sweep, "features": features, "api": api}
+def pins():
+    """The lines of tox.ini that pin what its old rows need."""
+    names = re.findall(r"(?m)^    ((torch|ort)([\d.]+)):", (ROOT / "tox.ini").read_text("utf-8"))
+    factors = {}
+    for factor, short, version in names:
+        framework = {"ort": "onnxruntime"}.get(short, short)
+        [release] = index.selected(framework, index.bit_of(framework, version))
+        for pin in release.pins:
+            factors.setdefault((pin, short), []).append(factor[len(short) :])
+    lines = [f"    {short}{{{','.join(each)}}}: {pin}" for (pin, short), each in factors.items()]
+    return "\n".join(lines)
+
+
+PARTS = {each.__name__: each for each in (matrix, sweep, features, internal_features, api, pins)}
 
 
 def regenerated(text):
-    """The page, with what stands between each pair of markers made afresh."""
+    """The file, with what stands between each pair of markers made afresh."""
     return re.sub(
-        r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
+        r"(?s)(<!-- generated: (\w+) -->\n).*?((?:    # )?<!-- end -->)",
         lambda found: f"{found[1]}{PARTS[found[2]]()}\n{found[3]}",
         text,
     )
 
 
 if __name__ == "__main__":
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in [*(ROOT / "docs").glob("*.md"), ROOT / "tox.ini"]:
         page.write_text(regenerated(page.read_text(encoding="utf-8")), encoding="utf-8")

@@ -7,12 +7,15 @@ downloads are deleted before the next is made. Afterwards, run generate_docs.py.
 """
 
 import csv
+import importlib.util
 import os
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import compat
+from compat._cli.releases import index
 
 TABLE = Path(__file__).with_name("sweep.tsv")
 
@@ -33,16 +36,13 @@ def name_of(row):
     return "-".join(factor + version for factor, version in factors if version)
 
 
-def is_before(version, release):
-    return bool(version) and tuple(map(int, version.split("."))) < release
-
-
 def requirements(row):
-    wanted = [f"{name}=={row[name]}" for name in ("torch", "onnxruntime") if row[name]]
-    if is_before(row["torch"], (2, 3)) or is_before(row["onnxruntime"], (1, 19)):
-        wanted.append("numpy<2")  # those wheels were built against numpy 1
-    if is_before(row["torch"], (2, 3)):
-        wanted.append("setuptools<70")  # some import it, or its distutils, without requiring it
+    wanted = []
+    for framework in filter(row.get, ("torch", "onnxruntime")):
+        [release] = index.selected(framework, index.bit_of(framework, row[framework]))
+        wanted += [f"{framework}=={row[framework]}", *release.pins]
+        if framework == "torch" and release.pins:
+            wanted.append("setuptools<70")  # those wheels' compilers import it, unrequired
     return wanted
 
 
@@ -61,10 +61,12 @@ def run(row, pytest_arguments):
     if done.returncode:
         print(done.stdout, done.stderr, flush=True)
         return "failed"
-    return re.findall(r"\d+ passed(?:, \d+ skipped)?", done.stdout)[-1]
+    return f"passed with {compat.__version__}"
 
 
 def main(arguments):
+    if importlib.util.find_spec("tox") is None:
+        sys.exit(f"the sweep needs tox: {sys.executable} -m pip install tox tox-uv")
     end = arguments.index("--") if "--" in arguments else len(arguments)
     texts, pytest_arguments = arguments[:end] or [""], arguments[end + 1 :]
     chosen = [row for row in read_rows() if any(text in name_of(row) for text in texts)]

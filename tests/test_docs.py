@@ -3,13 +3,16 @@
 import doctest
 import re
 import runpy
+import shlex
+import textwrap
 
 import pytest
 
 import compat
 import onnx_models
-from compat._cli.scan.files import scan_file
-from helpers import ROOT, public_objects, torch_values
+from compat._cli.releases import ranges
+from compat._cli.scan.files import Settings, scan_file
+from helpers import ROOT, public_objects, python_command, run, torch_values
 from releases import needs, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,7 +68,8 @@ def test_other_code_runs_or_is_quoted_from_a_tested_file(page):
     blocks = re.findall(r"(?s)(?:<!-- from (\S+) -->\n)?```(?:python|cmake)\n(.*?)```", read(page))
     for source, code in blocks:
         if source:
-            assert code in read(ROOT / source)
+            quoted = [textwrap.indent(code, " " * depth) for depth in (0, 4, 8, 12)]
+            assert any(each in read(ROOT / source) for each in quoted)
         else:
             exec(code, {})
 
@@ -76,16 +80,36 @@ def test_links_and_names_exist(page):
         assert (page.parent / path).exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", read(page.parent / path))
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[?`]", "", each).lower().replace(" ", "-") for each in headings
+            ]
     for name in re.findall(r"\bcompat\.([\w.]+)\(", read(page)):
         assert name in public_objects()
     assert page.name == "README.md" or f"(docs/{page.name})" in read(PAGES[0])
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "tox.ini"], ids=lambda page: page.name)
 def test_generated_parts_are_current(page):
     generator = runpy.run_path(str(ROOT / "scripts" / "generate_docs.py"))
     assert generator["regenerated"](read(page)) == read(page), "run scripts/generate_docs.py"
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```console" in read(p)], ids=lambda p: p.name
+)
+def test_the_commands_in_the_manual_print_what_it_shows(page, tmp_path):
+    (tmp_path / "src").mkdir()
+    code = "import torch\n\n\n\n\n\n@torch.amp.custom_fwd(device_type='cuda')\ndef forward(): ..."
+    (tmp_path / "src" / "amp.py").write_text(code)
+    if page.name == "scan.md":
+        (tmp_path / "src" / "amp.py").write_text(
+            "import torch\nif torch.version.cuda >= '12.8': ..."
+        )
+    sessions = "".join(re.findall(r"(?s)```console\n(.*?)```", read(page)))
+    for line, shown in re.findall(r"(?m)^\$ tensor-compat (.*)\n((?:[^$].*\n)*)", sessions):
+        arguments = shlex.split(line.partition(" > ")[0])
+        printed = run(python_command("-m", "compat", *arguments), expect=None, cwd=tmp_path).stdout
+        assert printed == shown or (" > " in line and printed.startswith("[tox]"))
 
 
 def test_the_reference_has_every_public_name():
@@ -96,12 +120,14 @@ def test_each_rule_of_the_scan_has_an_example_that_it_reports(tmp_path):
     rules = re.findall(r"(?s)### (CP\d+).*?```diff\n(.*?)```", read(ROOT / "docs" / "scan.md"))
     source = "".join(map(read, (ROOT / "compat" / "_cli" / "scan").glob("*.py")))
     assert {code for code, _ in rules} == set(re.findall(r"CP\d{3}", source))
+    in_range = Settings(ranges=ranges.read(["torch>=2.1"]))
     for code, change in rules:
         for side, codes in (("-", [code]), ("+", [])):
             lines = [line[1:] for line in change.splitlines() if line[0] in (side, " ")]
             header = "import compat, torch\nfrom packaging.version import parse"
             (tmp_path / "code.py").write_text("\n".join([header, *lines]))
-            assert [found.code for found in scan_file(str(tmp_path / "code.py"))] == codes
+            found = scan_file(str(tmp_path / "code.py"), in_range if code > "CP3" else Settings())
+            assert [each.code for each in found] == codes
 
 
 @pytest.mark.parametrize("row", table("versions.md", "Installed"), ids=str)

@@ -1,5 +1,6 @@
 import re
 import runpy
+import sys
 
 import pytest
 
@@ -83,3 +84,12 @@ def test_the_model_file_is_what_the_example_says():
     type_ = onnx.tensor(onnx.FLOAT)
     model = onnx.model([onnx.node("Add", ["x", "x"], ["y"])], {"x": type_}, {"y": type_})
     assert (EXAMPLES / "twice.onnx").read_bytes() == model
+
+
+def test_the_sweep_stops_when_tox_is_missing():
+    code = "import runpy, sys; sys.modules['tox'] = None\n"
+    code += "runpy.run_path(sys.argv.pop(), None, '__main__')"
+    before = (ROOT / "scripts" / "sweep.tsv").read_bytes()
+    done = run([sys.executable, "-c", code, ROOT / "scripts" / "sweep.py"], expect=1)
+    assert "the sweep needs tox" in done.stderr
+    assert (ROOT / "scripts" / "sweep.tsv").read_bytes() == before

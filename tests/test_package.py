@@ -92,7 +92,7 @@ def test_import_is_silent_and_loads_next_to_nothing():
     code += "import compat; print(*set(sys.modules) - before)"
     done = run([sys.executable, "-Werror", "-c", code])
     assert {name.split(".")[0] for name in done.stdout.split()} <= {"compat", "__future__"}
-    assert done.stderr == ""
+    assert done.stderr == "" and "_cli" not in done.stdout
 
 
 def test_gates_names_and_build_helpers_import_no_framework():
@@ -142,12 +142,27 @@ def test_a_renamed_copy_inside_another_package(tmp_path):
     def command(*flags):
         return run([sys.executable, "-m", "trainer._vendored", *flags], env=environment(tmp_path))
 
+    assert command("since", "torch.compile").stdout.startswith("torch.compile is in torch 2.0 to")
     assert command("--includes").stdout == f"-I{copy / 'include'}\n"
     assert (copy / "include" / "tensor_compat" / "onnxruntime.h").exists()
     for name, entry in json.loads(command("--json", "--check").stdout)["frameworks"].items():
         assert bool(entry["checks"]) == (compat.detect(name).status == "ok")
     for source in copy.rglob("*.py"):
         assert not re.search(r"(?m)^\s*(from|import) compat\b", source.read_text())
+
+
+@pytest.mark.slow
+def test_a_copy_without_the_tools(tmp_path):
+    ignored = shutil.ignore_patterns("_cli")
+    shutil.copytree(os.path.dirname(compat.__file__), str(tmp_path / "small"), ignore=ignored)
+    code = """
+        import importlib.util, small, small.build, small.testing, small.typing
+        print(small.at_least("packaging", "20"), small.total_bytes([1]))
+        if importlib.util.find_spec("torch"):
+            import torch
+            assert small.get_total_norm(torch.ones(4)).item() == 2
+    """
+    assert run_code(code, tmp_path) == "True 0\n"
 
 
 TYPES = {

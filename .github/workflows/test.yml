@@ -1,3 +1,4 @@
+# This workflow has not run yet.
 name: test
 
 on:
@@ -17,19 +18,19 @@ jobs:
     outputs:
       envs: ${{ steps.list.outputs.envs }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: pipx install tox && pipx inject tox tox-uv
       - id: list
         shell: bash
         # Combined coverage needs every row in one folder, so it is left to `tox -m matrix`.
         run: |
-          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; echo ecosystem; } |
+          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; echo ecosystem; echo example; } |
             grep -vx -e erase -e coverage | jq -Rnc '[inputs] | unique')
           echo "envs=$envs" >> "$GITHUB_OUTPUT"
 
   tox:
     needs: list
-    runs-on: ubuntu-22.04 # the last image with Python 3.7
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     strategy:
       fail-fast: false
@@ -38,15 +39,21 @@ jobs:
     env:
       TOXENV: ${{ matrix.env }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - id: python
         run: |
           [[ $TOXENV =~ py3([0-9]+) ]] && minor=${BASH_REMATCH[1]} || minor=11
           echo "version=3.$minor" >> "$GITHUB_OUTPUT"
-      - uses: actions/setup-python@v5
+      - if: steps.python.outputs.version != '3.7'
+        uses: actions/setup-python@v6
         with:
           python-version: ${{ steps.python.outputs.version }}
-      - uses: actions/setup-python@v5 # the one that runs tox
+      - if: steps.python.outputs.version == '3.7' # which current runners do not have
+        run: |
+          "$CONDA/bin/conda" create -y -p "$RUNNER_TEMP/python" \
+            --override-channels -c conda-forge python=3.7
+          echo "$RUNNER_TEMP/python/bin" >> "$GITHUB_PATH"
+      - uses: actions/setup-python@v6 # the one that runs tox
         with:
           python-version: "3.13"
       - if: matrix.env == 'native-cxxapi'
@@ -59,13 +66,29 @@ jobs:
       - run: python -m pip install tox tox-uv
       - run: python -m tox
 
-  nightly: # This job has not run yet.
+  # The other tests use POSIX terminals, pipes and paths, or Linux's loopback interface.
+  other-systems:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-2025, macos-15]
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install tox tox-uv
+      - run: tox -e current -- -m "not slow and not native" clipping feeds pooling scalars sizes
+
+  nightly:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - run: python -m pip install . pytest hypothesis numpy ml_dtypes mypy onnxruntime

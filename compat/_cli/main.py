@@ -7,10 +7,10 @@ import contextlib
 import json
 import os
 import sys
-from typing import Iterator
+from typing import Any, Iterator
 
 from .. import __version__
-from .._errors import CompatError
+from .._errors import CompatError, CompatValueError
 from ..build import include_dir
 from . import report
 
@@ -27,7 +27,7 @@ def main(program: str | None) -> int:
 def _parser(program: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=program,
-        description="Report the installed frameworks, the adapters picked, and a live check.",
+        description="With no command, report on the installed frameworks.",
     )
     parser.set_defaults(command=_report)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
@@ -43,16 +43,49 @@ def _parser(program: str | None) -> argparse.ArgumentParser:
         "--includes", action="store_true", help="print the compiler flag for the C++ headers"
     )
     parser.add_argument("--version", action="version", version=f"tensor-compat {__version__}")
-    scan = parser.add_subparsers(title="commands").add_parser(
+    commands = parser.add_subparsers(title="commands")
+    _add_scan(commands)
+    _add_since(commands)
+    _add_matrix(commands)
+    return parser
+
+
+def _add_scan(commands: Any) -> None:
+    scan = commands.add_parser(
         "scan",
-        help="find faulty hand-written gates and sizes in Python files",
-        description="Exits 0 with no faults, 1 with any, and 2 if a path could not be scanned.",
+        help="find faulty gates and sizes, and names that an allowed release lacks",
+        description="Exits 0 with no faults, 1 with any, and 2 if a path could not be scanned. "
+        "A flag overrides the key of its name in [tool.tensor-compat].",
     )
     scan.set_defaults(command=_scan)
-    scan.add_argument("paths", nargs="+", metavar="PATH", help="a file or a folder")
+    scan.add_argument("paths", nargs="*", metavar="PATH", help="a file or a folder; by default .")
+    for flag, value, meaning in [
+        ("--requires", "SPEC", 'the releases to allow, such as "torch>=2.1"'),
+        ("--select", "CODES", "list only these codes or prefixes, such as CP1,CP302"),
+        ("--ignore", "CODES", "list none of these codes or prefixes"),
+        ("--exclude", "GLOB", "skip files and folders with this name or path"),
+    ]:
+        scan.add_argument(flag, action="append", metavar=value, help=meaning)
     scan.add_argument("--suggest", action="store_true", help="also list what one call can replace")
     scan.add_argument("--format", choices=("text", "json", "github"), default="text")
-    return parser
+    writing = scan.add_mutually_exclusive_group()
+    writing.add_argument("--fix", action="store_true", help="rewrite the gates that are certain")
+    writing.add_argument("--diff", action="store_true", help="print what --fix would write")
+
+
+def _add_since(commands: Any) -> None:
+    since = commands.add_parser("since", help="say which releases have a name or a keyword")
+    since.set_defaults(command=_since)
+    since.add_argument("name", help='such as torch.amp.custom_fwd or "torch.load(weights_only=)"')
+    since.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def _add_matrix(commands: Any) -> None:
+    matrix = commands.add_parser("matrix", help="print a test matrix for a range of releases")
+    matrix.set_defaults(command=_matrix)
+    matrix.add_argument("specs", nargs="*", metavar="SPEC", help="by default, the project's range")
+    matrix.add_argument("--ends", action="store_true", help="only the oldest and the newest")
+    matrix.add_argument("--format", choices=("tox", "github", "json"), default="tox")
 
 
 def _report(options: argparse.Namespace) -> int:
@@ -62,19 +95,43 @@ def _report(options: argparse.Namespace) -> int:
         found = report.gather(__version__, options.package)
         text = json.dumps(found, indent=2) if options.json else report.render(found)
         status = int(options.check and not found["ok"])
-    with _reader_may_leave():
-        print(text, flush=True)
+    _print(text)
     return status
+
+
+def _since(options: argparse.Namespace) -> int:
+    from .releases import since
+
+    _print(since.answer(options.name, options.format))
+    return 0
+
+
+def _matrix(options: argparse.Namespace) -> int:
+    from .project import project_of
+    from .releases import matrix
+
+    project = project_of(".")
+    ranges = project.ranges(options.specs)
+    if not ranges:
+        raise CompatValueError('no pyproject.toml gives a range here: pass one, like "torch>=2.1"')
+    rows = matrix.rows(ranges, project.requires_python, ends=options.ends)
+    _print(matrix.rendered(rows, options.format))
+    return 0
 
 
 def _scan(options: argparse.Namespace) -> int:
     from .scan import command
 
     with _reader_may_leave():
-        status = command.run(options.paths, options.suggest, options.format)
+        status = command.run(options)
         sys.stdout.flush()
         return status
     return 2
+
+
+def _print(text: str) -> None:
+    with _reader_may_leave():
+        print(text, flush=True)
 
 
 @contextlib.contextmanager

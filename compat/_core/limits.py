@@ -1,4 +1,4 @@
-"""How much input a call takes. docs/limits.md states these."""
+"""How much input a call takes. docs/refused-input.md states these."""
 
 from __future__ import annotations
 

@@ -1,28 +1,15 @@
 import json
 import os
+import platform
 import pty
 import subprocess
+from unittest import mock
 
 import pytest
 
+from compat._cli.scan.files import scan_file
 from helpers import ROOT, environment, python_command, run, run_code
-
-FAULTY = "import torch\nx = 'é', torch.version.cuda >= '11.0'"
-RIGHT = "size = t.numel() * t.element_size()\n"
-
-
-@pytest.fixture
-def scan(tmp_path):
-    def scanned(files, *arguments, expect=1):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        command = python_command("-m", "compat", "scan", *(arguments or ["."]))
-        done = run(command, expect=expect, cwd=tmp_path)
-        assert done.stderr == ""
-        return json.loads(done.stdout) if "json" in arguments else done.stdout.splitlines()
-
-    return scanned
+from scanning import FAULTY, RIGHT
 
 
 def test_text(scan):
@@ -55,6 +42,10 @@ def test_json(scan):
         ("# noqa  # compat:ignore[CP105, cp101] since 11.0", 0),
         ("# compat: ignore[CP105]", 1),
         ("# compat: ignore[]", 1),
+        ("# compat: ignore CP105", 1),
+        ("# compat: ignore: CP105, cp101", 0),
+        ("# compat: ignore since we need CP105's reason", 0),
+        (", '# compat: ignore'", 1),
         ("\n# compat: ignore", 1),
     ],
 )
@@ -148,5 +139,78 @@ def test_importing_the_package_does_not_load_it():
 
 
 def test_the_hook_calls_the_installed_script():
+    assert "require_serial: true" in (ROOT / ".pre-commit-hooks.yaml").read_text()
     assert "entry: tensor-compat scan\n" in (ROOT / ".pre-commit-hooks.yaml").read_text()
     assert "\ntensor-compat = " in (ROOT / "pyproject.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "faults"),
+    [
+        ("x = (\n    torch.version.cuda >= '11.0'\n    and y\n)  # compat: ignore[CP101]", 0),
+        ("if (\n    torch.version.cuda >= '11.0'\n):  # compat: ignore\n    pass", 0),
+        ("if y:  # compat: ignore\n    x = torch.version.cuda >= '11.0'", 1),
+        ("x = [\n    y,  # compat: ignore\n    torch.version.cuda >= '11.0',\n]", 1),
+    ],
+)
+def test_an_ignore_that_a_formatter_has_moved(scan, code, faults):
+    assert len(scan({"a.py": f"import torch\n{code}\n"}, expect=faults)) == 1 + faults
+
+
+def notebook(*cells, language="python"):
+    cells = [{"cell_type": kind, "source": text.splitlines(True)} for kind, text in cells]
+    return json.dumps({"cells": cells, "metadata": {"kernelspec": {"language": language}}})
+
+
+def test_notebooks(scan):
+    text = notebook(
+        ("markdown", "torch.version.cuda >= '11.0'"),
+        ("code", "!pip install \\\n  torch\nimport torch\nfiles = !ls\ntorch.ones?"),
+        ("code", "%%bash\nls -l $HOME"),
+        ("code", "%%time\nif x:\n    %env A=1\n%time y = torch.version.cuda >= '11.0'"),
+    )
+    files = {"a.ipynb": text, "B.IPYNB": text.encode("utf-8-sig"), "c.ipynb": text.encode("utf-16")}
+    *findings, summary = scan(
+        {**files, "r.ipynb": notebook(("code", "x <- 1 %in% y"), language="R")}
+    )
+    assert [line.split(".", 1)[1][5:29] for line in findings] == [":4:11: CP101 in cell 4: "] * 3
+    assert summary == "3 faults in 4 files"
+    files = {"bad.ipynb": notebook(("code", "x = 1"), ("code", "def (")), "list.ipynb": "[]"}
+    bad, other, _ = scan(files, *files, expect=2)
+    assert "cell 2" in bad and "not a notebook" in other
+
+
+def test_a_syntax_error_names_the_python(scan):
+    assert f"Python {platform.python_version()} cannot" in scan({"a.py": "def ("}, expect=2)[0]
+
+
+def test_running_out_of_memory_is_called_that(tmp_path, monkeypatch):
+    (tmp_path / "a.py").write_text("")
+    monkeypatch.setattr("ast.parse", mock.Mock(side_effect=MemoryError))
+    failure = scan_file(str(tmp_path / "a.py"))
+    monkeypatch.undo()
+    assert "out of memory" in failure.message
+
+
+def test_overlapping_paths_count_once(scan, tmp_path):
+    paths = [".", "a", "./a/b.py", str(tmp_path / "a")]
+    assert scan({"a/b.py": FAULTY}, *paths)[-1] == "1 fault in 1 file"
+
+
+def test_the_default_path_and_the_folders_that_it_skips(scan):
+    names = ["build/lib/a.py", "dist/a.py", "node_modules/a.py", "pkg/dist/__init__.py"]
+    finding, _ = scan(dict.fromkeys(names, FAULTY), "--suggest")
+    assert finding.startswith("pkg/dist/__init__.py:")
+
+
+def test_many_files_are_shared_among_processes_and_listed_in_order(scan):
+    files = {f"{number:02}.py": FAULTY for number in range(70)}
+    assert [line[:5] for line in scan(files)[:-1]] == list(files)
+
+
+def test_a_helper_in_another_file_that_calls_compat(scan):
+    files = {"pkg/__init__.py": "", "pkg/a.py": "from .utils import is_torch_version\n"}
+    files["pkg/a.py"] += "is_torch_version('>', '2.2')\n"
+    helper = "import {}\ndef is_torch_version(sign, bound):\n    return {}.matches(name, sign)\n"
+    assert "CP105" in scan({**files, "pkg/utils.py": helper.format("other", "other")})[0]
+    scan({"pkg/utils.py": helper.format("compat", "compat")}, expect=0)

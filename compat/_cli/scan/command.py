@@ -1,84 +1,158 @@
-"""Run the scan, and print each finding as it comes."""
+"""Run the scan: find the files, share them among the cores, and print what was found."""
 
 from __future__ import annotations
 
-import json
+import argparse
+import gc
 import os
 import sys
-from collections import Counter
-from typing import Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from typing import Iterator, Tuple, Union
 
-from .files import Failure, Finding, python_files, scan_file
+from ..._errors import CompatRuntimeError, CompatValueError
+from ..project import Project, project_of
+from ..releases.ranges import Range
+from . import codes, output, paths
+from .files import Failure, Finding, Report, Settings, report_on
+from .output import Outcome
+
+_Job = Tuple[str, Settings]
+_Result = Union[Report, Failure]
+_BATCH = 16  # files that a process takes at a time
+_MAX_PROCESSES = 16
 
 
-def run(paths: list[str], suggest: bool, style: str) -> int:
+def run(options: argparse.Namespace) -> int:
     """The exit status: 2 if anything went unscanned, else 1 with a fault, else 0."""
+    if (options.fix or options.diff) and sys.version_info < (3, 8):
+        raise CompatRuntimeError(
+            "--fix and --diff need Python 3.8 or later, which tells where code ends"
+        )
+    if options.diff and options.format != "text":
+        raise CompatValueError("--diff prints a diff, so it takes no --format")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    counts: Counter[str] = Counter()
+    jobs, failures = _jobs(options)
+    outcome = _outcome(jobs, failures, write=options.fix)
+
+    if options.format == "json":
+        print(output.as_json(outcome))
+    else:
+        listed: list[Finding | Failure] = [*outcome.findings, *outcome.failures]
+        if options.diff:
+            listed = [*outcome.failures]
+            for path, rewrite in outcome.rewrites.items():
+                sys.stdout.buffer.writelines(output.as_diff(path, rewrite))
+        severities = {codes.severity(code) for _, settings in jobs for code in settings.listed}
+        verb = "fixed" if options.fix else "can be fixed"
+        summary = output.summary(outcome, with_suggestions="suggestion" in severities, verb=verb)
+        print(*output.as_lines(listed, options.format), *summary, sep="\n")
+    if outcome.failures:
+        return 2
+    return int(any(each.severity == "fault" for each in outcome.findings))
+
+
+def _jobs(options: argparse.Namespace) -> tuple[list[_Job], list[Failure]]:
+    """Each file once, however many of the paths lead to it."""
+    jobs: dict[str, _Job] = {}
     failures = []
-    if style == "json":
-        print('{"findings": [', end="")
-    for result in _results(paths, counts):
+    by_root: dict[str, Settings] = {}
+    for given in options.paths or [os.curdir]:
+        project = project_of(given)
+        if project.root not in by_root:
+            by_root[project.root] = _settings(options, project)
+        globs = options.exclude or project.table.get("exclude", [])
+        for path in paths.python_files(given, paths.excluder(project.root, globs)):
+            if isinstance(path, Failure):
+                failures.append(path)
+            else:
+                jobs.setdefault(os.path.realpath(path), (path, by_root[project.root]))
+    return list(jobs.values()), list(dict.fromkeys(failures))
+
+
+def _settings(options: argparse.Namespace, project: Project) -> Settings:
+    # The table's codes are checked even where a flag overrides them.
+    table = {key: codes.named(project.table.get(key, [])) for key in ("select", "ignore")}
+    listed = codes.named(options.select or []) or table["select"]
+    if not listed:
+        listed = {
+            code for code in codes.CODES if options.suggest or codes.severity(code) == "fault"
+        }
+    listed -= codes.named(options.ignore or []) or table["ignore"]
+    return Settings(
+        frozenset(listed), project.ranges(options.requires), options.fix or options.diff
+    )
+
+
+def _outcome(jobs: list[_Job], failures: list[Failure], *, write: bool) -> Outcome:
+    reports = []
+    ruled_out: dict[Range, int] = {}
+    rewrites = {}
+    # Scan every file before writing any, since a file's gates may depend on another's.
+    for (path, settings), result in zip(jobs, list(_results(jobs))):
+        if isinstance(result, Report) and result.rewrite:
+            rewrites[path] = result.rewrite
+            if write:
+                result = _written(path, result.rewrite.after) or report_on(path, settings)
         if isinstance(result, Failure):
             failures.append(result)
-        elif suggest or result.severity == "fault":
-            if style == "json":
-                is_first = not counts["fault"] + counts["suggestion"]
-                print("" if is_first else ",", json.dumps(result._asdict()), sep="\n", end="")
-            else:
-                print(_annotation(result) if style == "github" else _line(result))
-            counts[result.severity] += 1
-    if style == "json":
-        print(f'], "errors": {json.dumps([failure._asdict() for failure in failures])}}}')
-    else:
-        for failure in failures:
-            print(_annotation(failure) if style == "github" else _line(failure))
-        found = " and ".join(_count(counts[s], s) for s in ("fault", "suggestion")[: 1 + suggest])
-        unscanned = f"; {len(failures)} not scanned" if failures else ""
-        print(f"{found} in {_count(counts['file'], 'file')}{unscanned}")
-    return 2 if failures else int(counts["fault"] > 0)
+            rewrites.pop(path, None)
+            continue
+        reports.append(result)
+        for framework, allowed in settings.ranges.items():
+            ruled_out[allowed] = ruled_out.get(allowed, 0) | result.ruled_out[framework]
+    findings = [each for report in reports for each in report.at_import]
+    findings += [
+        each for report in reports for each in report.findings if each not in report.at_import
+    ]
+    needs_a_range = any(report.needs_a_range for report in reports)
+    return Outcome(findings, failures, len(reports), ruled_out, needs_a_range, rewrites)
 
 
-def _results(paths: list[str], counts: Counter[str]) -> Iterator[Finding | Failure]:
-    for root in dict.fromkeys(paths):
-        path = None
-        for path in python_files(root):
-            _show_progress(f"{_count(counts['file'], 'file')} scanned")
-            found = path if isinstance(path, Failure) else scan_file(os.path.normpath(path))
-            _show_progress("")
-            counts["file"] += not isinstance(found, Failure)
-            yield from [found] if isinstance(found, Failure) else found
-        if path is None:
-            yield Failure(root, "it holds no Python file")
+def _written(path: str, data: bytes) -> Failure | None:
+    try:
+        with open(path, "wb") as file:
+            file.write(data)
+    except OSError as error:
+        return Failure(path, f"it could not be fixed: {error.strerror}")
+    return None
 
 
-def _show_progress(text: str) -> None:
+def _results(jobs: list[_Job]) -> Iterator[_Result]:
+    batches = [jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH)]
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    processes = min(cores, len(batches), _MAX_PROCESSES)
+    if processes < 2:
+        yield from _with_progress(map(_scan_batch, batches))
+        return
+    try:
+        with ProcessPoolExecutor(processes) as pool:
+            yield from _with_progress(pool.map(_scan_batch, batches))
+    except BrokenExecutor:
+        raise CompatRuntimeError("a scanning process died, perhaps for want of memory") from None
+
+
+def _scan_batch(jobs: list[_Job]) -> list[_Result]:
+    # Left on, the collector spends a third of the time going through trees that are still in use.
+    gc.disable()
+    results: list[_Result] = []
+    for path, settings in jobs:
+        is_asked = any(isinstance(each, Report) and each.needs_a_range for each in results)
+        results.append(report_on(path, settings, asks_for_range=not is_asked))
+        gc.collect(0)
+    gc.enable()
+    return results
+
+
+def _with_progress(batches: Iterator[list[_Result]]) -> Iterator[_Result]:
+    done = 0
+    _show(f"{output.count(done, 'file')} scanned")
+    for batch in batches:
+        done += len(batch)
+        _show(f"{output.count(done, 'file')} scanned")
+        yield from batch
+    _show("")
+
+
+def _show(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r{text:24}\r", end="", file=sys.stderr, flush=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def _printable(text: str) -> str:
-    """So that a file's name or text can't move the cursor or start a line of its own."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def _line(result: Finding | Failure) -> str:
-    if isinstance(result, Failure):
-        return _printable(f"{result.path}: not scanned: {result.message}")
-    return _printable("{path}:{line}:{column}: {code} {message}".format(**result._asdict()))
-
-
-def _annotation(result: Finding | Failure) -> str:
-    def escaped(text: str, special: str) -> str:
-        return _printable(text.translate({ord(each): f"%{ord(each):02X}" for each in special}))
-
-    level, place = "error", "title=not scanned"
-    if isinstance(result, Finding):
-        level = "error" if result.severity == "fault" else "notice"
-        place = f"line={result.line},col={result.column},title={result.code}"
-    path, message = escaped(result.path, "%\r\n:,"), escaped(result.message, "%\r\n")
-    return f"::{level} file={path},{place}::{message}"

@@ -1,22 +1,25 @@
-"""Find the files, and give each to the rules."""
+"""Giving one file to the rules."""
 
 from __future__ import annotations
 
-import ast
-import importlib.util
-import os
+import platform
 import re
-import stat
-import symtable
-import sys
-import warnings
+import tokenize
+from bisect import bisect_right
 from typing import Iterator, NamedTuple
 
-from . import gate_rules, size_rules
+from ..releases.ranges import Range
+from . import codes, documents, fixes
+from .ignores import Ignore, ignores_in
+from .rules import base, releases
+from .rules.base import File, Hit
 from .source import Source
+from .uses import uses_in
 
-_MAX_BYTES = 10_000_000
-_IGNORE = re.compile(r"#\s*compat:\s*ignore\b\s*(?:\[([^\]]*)\]?)?", re.IGNORECASE)
+# A file with none of these has no gate, so its comparisons need not be read.
+_GATE_WORDS = re.compile(
+    r"version|major|minor|compat|require|(torch|ort|triton|cuda)\w*_(g|l|m|at|af|b|s|n|o|eq)\w*\("
+)
 
 
 class Finding(NamedTuple):
@@ -33,60 +36,105 @@ class Failure(NamedTuple):
     message: str
 
 
-def python_files(path: str) -> Iterator[str | Failure]:
-    """The path itself if it is no folder, whatever its name."""
-    if not os.path.isdir(path):
-        yield path
-        return
-    errors: list[OSError] = []
-    for folder, folders, names in os.walk(path, onerror=errors.append):
-        folders[:] = sorted(name for name in folders if not _is_skipped(folder, name))
-        yield from (os.path.join(folder, n) for n in sorted(names) if n.lower().endswith(".py"))
-    yield from (Failure(error.filename, str(error.strerror)) for error in errors)
+class Settings(NamedTuple):
+    listed: frozenset[str] = frozenset(codes.CODES)
+    ranges: dict[str, Range] = {}  # noqa: RUF012
+    rewrites: bool = False
 
 
-def _is_skipped(parent: str, name: str) -> bool:
-    marks = (os.path.join(parent, name, mark) for mark in ("pyvenv.cfg", "conda-meta"))
-    return name.startswith(".") or name == "site-packages" or any(map(os.path.exists, marks))
+class Report(NamedTuple):
+    findings: list[Finding]
+    at_import: list[Finding]  # those of them that stop the module from importing
+    ruled_out: dict[str, int]  # for each framework, the releases that lack a name that it uses
+    needs_a_range: bool  # it uses a name that some release lacks, of a framework with no range
+    rewrite: fixes.Rewrite | None
 
 
-def scan_file(path: str) -> list[Finding] | Failure:
+def scan_file(path: str, settings: Settings = Settings()) -> list[Finding] | Failure:  # noqa: B008
+    report = report_on(path, settings)
+    return report if isinstance(report, Failure) else report.findings
+
+
+def report_on(path: str, settings: Settings, *, asks_for_range: bool = False) -> Report | Failure:
     try:
-        return _findings(path, _read(path))
+        return _report(path, settings, asks_for_range)
     except OSError as error:
         return Failure(path, str(error.strerror))
-    except (SyntaxError, ValueError, LookupError) as error:
+    except (SyntaxError, tokenize.TokenError) as error:
+        return Failure(path, f"Python {platform.python_version()} cannot parse it: {error}")
+    except (ValueError, LookupError) as error:
         return Failure(path, str(error))
-    except (RecursionError, MemoryError):
+    except RecursionError:
         return Failure(path, "it nests too deeply")
+    except MemoryError as error:
+        if "stack" in str(error):  # from Python 3.12, the parser says so
+            return Failure(path, "it nests too deeply")
+        return Failure(path, "Python ran out of memory on it")
 
 
-def _read(path: str) -> Source:
-    status = os.stat(path)
-    if not stat.S_ISREG(status.st_mode):  # reading a pipe would never end
-        raise ValueError("it is not a regular file")
-    if status.st_size > _MAX_BYTES:
-        raise ValueError("it is over 10 MB")
-    with open(path, "rb") as file:
-        text = importlib.util.decode_source(file.read())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the file's own, such as for a bad escape
-        if sys.version_info < (3, 11) and len(text) > 40_000:
-            # There ast.parse crashes on a chain of 20,000 operators, while this raises.
-            symtable.symtable(text, path, "exec")
-        return Source(text, ast.parse(text, path))
+def _report(path: str, settings: Settings, asks_for_range: bool) -> Report:
+    document = documents.read(path)
+    text, lowered = document.text, document.text.lower()
+    source = Source(text, documents.parsed(text, path), path)
+    file = base.prepared(source, settings.ranges, may_have_gates=bool(_GATE_WORDS.search(lowered)))
+    ignores = ignores_in(text)
+
+    hits = [(code, hit) for code, hit in _hits(file) if not _is_ignored(ignores, code, hit)]
+    ruled_out = dict.fromkeys(settings.ranges, 0)
+    for exposed in releases.exposed_uses(file) if settings.ranges else []:
+        found = [(c, hit) for c, rule in codes.NAME_RULES.items() for hit in rule(file, exposed)]
+        kept = [(code, hit) for code, hit in found if not _is_ignored(ignores, code, hit)]
+        hits += kept
+        if kept or not found:
+            ruled_out[exposed.use.name.framework] |= exposed.releases
+    hits = _without_lesser([(code, hit) for code, hit in hits if code in settings.listed])
+
+    findings = {_finding(source, document, code, hit): hit for code, hit in hits}
+    in_order = sorted(findings, key=lambda each: (findings[each].node.lineno, each))
+    rewrite = None
+    if settings.rewrites and not documents.is_notebook(path):
+        rewrite = fixes.rewritten(source, [hit for _, hit in hits])
+    needs_a_range = asks_for_range and not settings.ranges and bool(uses_in(source))
+    at_import = [each for each in in_order if findings[each].at_import]
+    return Report(in_order, at_import, ruled_out, needs_a_range, rewrite)
 
 
-def _findings(path: str, source: Source) -> list[Finding]:
-    findings = set()
-    for node, code, message in (*gate_rules.check(source), *size_rules.check(source)):
-        line = source.lines[node.lineno - 1]
-        ignore = _IGNORE.search(line)
-        if not ignore or (
-            ignore[1] is not None and code not in re.findall(r"\w+", ignore[1].upper())
-        ):
-            column = len(line) - len(source.rest_of_line(node)) + 1
-            severity = "fault" if code.startswith("CP1") else "suggestion"
-            findings.add(Finding(path, node.lineno, column, code, severity, message))
-    faulty = {finding.line for finding in findings if finding.severity == "fault"}
-    return sorted(f for f in findings if f.severity == "fault" or f.line not in faulty)
+def _hits(file: File) -> Iterator[tuple[str, Hit]]:
+    for code, rule in codes.RULES.items():
+        for hit in rule(file):
+            allowed = file.ranges.get(hit.package)
+            if allowed and hit.errs_on:
+                versions = releases.allowed_versions(allowed, [hit.message])
+                if not any(map(hit.errs_on, versions)):
+                    message = f"this is wrong only outside {allowed}: {hit.message}"
+                    yield codes.OUTSIDE_THE_RANGE, hit._replace(message=message, fix="")
+                    continue
+            yield code, hit
+
+
+def _is_ignored(ignores: list[Ignore], code: str, hit: Hit) -> bool:
+    first = last = hit.node.lineno
+    if not hasattr(hit.node, "body"):  # an `if` is not silenced from inside its branches
+        last = getattr(hit.node, "end_lineno", first)
+    return any(ignore.covers(code, first, last) for ignore in ignores)
+
+
+def _without_lesser(hits: list[tuple[str, Hit]]) -> list[tuple[str, Hit]]:
+    """No suggestion on a line with a fault, and only the last that a line's gate gets."""
+    faulty = {hit.node.lineno for code, hit in hits if codes.severity(code) == "fault"}
+    faults = [(code, hit) for code, hit in hits if codes.severity(code) == "fault"]
+    suggestions = {
+        hit.node: (code, hit)
+        for code, hit in hits
+        if codes.severity(code) != "fault" and hit.node.lineno not in faulty
+    }
+    return faults + list(suggestions.values())
+
+
+def _finding(source: Source, document: documents.Document, code: str, hit: Hit) -> Finding:
+    line, message = hit.node.lineno, hit.message
+    column = len(source.lines[line - 1]) - len(source.rest_of_line(hit.node)) + 1
+    if document.cells:
+        start, number = document.cells[bisect_right(document.cells, (line + 1, 0)) - 1]
+        line, message = line - start + 1, f"in cell {number}: {message}"
+    return Finding(source.path, line, column, code, codes.severity(code), message)

@@ -13,14 +13,17 @@ _SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, ast.Module)
 _NUMBERS = (int, float)
 
 
-class Hit(NamedTuple):
-    node: ast.expr | ast.stmt
-    code: str
-    message: str
+class Origin(NamedTuple):
+    """The imported thing that an expression is."""
+
+    path: str = ""  # such as "torch.version.cuda". A relative import starts with dots
+    imported: int = 1  # how many of its parts the import statement takes for modules
 
 
 class Source:
-    def __init__(self, text: str, tree: ast.Module) -> None:
+    def __init__(self, text: str, tree: ast.Module, path: str) -> None:
+        self.path = path
+        self.tree = tree
         self.lines = text.split("\n")
         self.parents: dict[ast.AST, ast.AST] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
@@ -34,18 +37,21 @@ class Source:
                         self.parents[child] = node
                         pending.append(child)
         self._binders: dict[tuple[ast.AST, str], list[ast.AST]] = defaultdict(list)
-        for name, binder in self._bindings():
+        for name, binder in self.bindings():
             self._binders[self.scope(binder), name].append(binder)
         self._in_order: dict[tuple[ast.AST, str], tuple[list[tuple[int, int]], list[ast.AST]]] = {}
+        self._stored: dict[str, list[ast.Attribute]] | None = None
+        self._loads: dict[str, list[ast.Name]] | None = None
         self._following: dict[ast.AST, ast.stmt] = {}
         self.calls: dict[str, list[ast.Call]] = defaultdict(list)
         for call in self.all(ast.Call):
             self.calls[last_name(call)].append(call)
 
-    def _bindings(self) -> Iterator[tuple[str, ast.AST]]:
+    def bindings(self) -> Iterator[tuple[str, ast.AST]]:
         yield from ((n.id, n) for n in self.all(ast.Name) if isinstance(n.ctx, ast.Store))
         yield from ((n.arg, n) for n in self.all(ast.arg))
         yield from ((n.name, n) for n in self.all(ast.FunctionDef))
+        yield from ((n.name, n) for n in self.all(ast.ClassDef))
         yield from ((n.asname or n.name.partition(".")[0], n) for n in self.all(ast.alias))
 
     def all(self, kind: type[_Node]) -> list[_Node]:
@@ -74,25 +80,55 @@ class Source:
             self._following.update(zip(body, body[1:]))
         return [self._following[statement]] if statement in self._following else []
 
+    def binders(self, name: ast.Name) -> list[ast.AST]:
+        """Everything that gives this name a value, in the scope where it is looked up."""
+        return self._binders.get((self._home(name), name.id), [])
+
+    def global_binders(self, name: str) -> list[ast.AST]:
+        return self._binders.get((self.tree, name), [])
+
+    def stored_attributes(self) -> dict[str, list[ast.Attribute]]:
+        """The targets such as `self.name`, by that name."""
+        if self._stored is None:
+            self._stored = defaultdict(list)
+            for node in self.all(ast.Attribute):
+                if not isinstance(node.ctx, ast.Load):
+                    self._stored[node.attr].append(node)
+        return self._stored
+
+    def loads(self, name: str) -> list[ast.Name]:
+        """Everywhere that a name is read, in any scope."""
+        if self._loads is None:
+            self._loads = defaultdict(list)
+            for node in self.all(ast.Name):
+                if isinstance(node.ctx, ast.Load):
+                    self._loads[node.id].append(node)
+        return self._loads.get(name, [])
+
+    def _home(self, name: ast.Name) -> ast.AST:
+        scope = own = self.scope(name)
+        while scope is not self.tree:
+            is_visible = scope is own or not isinstance(scope, ast.ClassDef)
+            if is_visible and (scope, name.id) in self._binders:
+                break
+            scope = self.scope(scope)
+        return scope
+
     def binder(self, name: ast.Name) -> ast.AST | None:
         """The target, parameter, import or function that last gave this name a value."""
-        scope = own = self.scope(name)
-        while (scope, name.id) not in self._binders or (
-            scope is not own and isinstance(scope, ast.ClassDef)
-        ):
-            if isinstance(scope, ast.Module):
-                return None
-            scope = self.scope(scope)
+        scope, own = self._home(name), self.scope(name)
         key = scope, name.id
+        if key not in self._binders:
+            return None
         if key not in self._in_order:
             binders = [binder for binder in self._binders[key] if not self._binds_none(binder)]
-            binders.sort(key=self._place)
-            self._in_order[key] = [self._place(binder) for binder in binders], binders
+            binders.sort(key=self.place)
+            self._in_order[key] = [self.place(binder) for binder in binders], binders
         places, binders = self._in_order[key]
-        earlier = bisect_left(places, self._place(name)) if scope is own else len(places)
+        earlier = bisect_left(places, self.place(name)) if scope is own else len(places)
         return binders[earlier - 1] if earlier else None
 
-    def _place(self, node: ast.AST) -> tuple[int, int]:
+    def place(self, node: ast.AST) -> tuple[int, int]:
         statement = self.statement(node)
         return statement.lineno, statement.col_offset
 
@@ -121,20 +157,30 @@ class Source:
             node = value
         return node
 
-    def dotted(self, node: ast.expr, depth: int = 8) -> str:
+    def dotted(self, node: ast.expr) -> str:
         """The imported thing that this is, such as "torch.version.cuda". Otherwise ""."""
+        return self.origin(node).path
+
+    def origin(self, node: ast.expr, depth: int = 8) -> Origin:
         node = self.follow(node)
         if isinstance(node, ast.Attribute) and depth:
-            owner = self.dotted(node.value, depth - 1)
-            return owner and f"{owner}.{node.attr}"
-        alias = self.binder(node) if isinstance(node, ast.Name) else None
-        if not isinstance(alias, ast.alias):
-            # A star import may be what brought torch in.
-            return "torch" if isinstance(node, ast.Name) and node.id == "torch" else ""
+            owner = self.origin(node.value, depth - 1)
+            return Origin(owner.path and f"{owner.path}.{node.attr}", owner.imported)
+        if not isinstance(node, ast.Name):
+            return Origin()
+        alias = self.binder(node)
+        if isinstance(alias, ast.alias):
+            if alias.asname or isinstance(self.parents[alias], ast.ImportFrom):
+                return self.imported_by(alias)
+            return Origin(alias.name.partition(".")[0])
+        return Origin("torch" if node.id == "torch" else "")  # a star import may have brought it
+
+    def imported_by(self, alias: ast.alias) -> Origin:
         statement = self.parents[alias]
-        if isinstance(statement, ast.ImportFrom):
-            return "." * statement.level + ".".join(filter(None, (statement.module, alias.name)))
-        return alias.name if alias.asname else alias.name.partition(".")[0]
+        if not isinstance(statement, ast.ImportFrom):
+            return Origin(alias.name, alias.name.count(".") + 1)
+        path = ".".join(filter(None, (statement.module, alias.name)))
+        return Origin("." * statement.level + path, path.count("."))
 
     def rest_of_line(self, node: ast.expr | ast.stmt) -> str:
         # ast counts columns in UTF-8 bytes.

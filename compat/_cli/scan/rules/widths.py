@@ -1,18 +1,19 @@
-"""The rules for sizes and norms."""
+"""Tables and chains of branches that give each dtype a width."""
 
 from __future__ import annotations
 
 import ast
 import re
+from functools import lru_cache
 from typing import Iterator, NamedTuple
 
-from ..._core.dtypes import BY_NAME, STRING, DType
-from .source import FUNCTIONS, Hit, Source, last_name, literal
+from ...._core.dtypes import BY_NAME, STRING, DType
+from ..source import FUNCTIONS, Source, last_name, literal
+from .base import File, Hit
 
 _SIZE_NAME = re.compile(r"size|byte|bit|width")
 _ELEMENT_SIZE_NAME = re.compile(r"(type|elem|element|item)s?_?(to_)?(size|byte)|bytes_per_(el|it)")
 _WIDTHS = {2.0**power for power in range(-3, 8)}
-_FACTORIES = ("tensor", "empty", "zeros", "ones")
 _HALVES = (BY_NAME["float16"], BY_NAME["bfloat16"])
 
 
@@ -24,28 +25,55 @@ class Entry(NamedTuple):
     bare_case: ast.expr | None = None  # as in `dtype == torch.int32 or torch.float32`
 
 
-def check(source: Source) -> Iterator[Hit]:
-    for table in source.all(ast.Dict):
-        pairs = [(key, value) for key, value in zip(table.keys, table.values) if _number(value)]
-        entries = [Entry(dtype, value) for key, value in pairs for dtype in _dtypes(source, key)]
-        yield from _judge(source, table, entries)
+class Table(NamedTuple):
+    """A dict or a chain of branches that gives dtypes their widths."""
+
+    node: ast.expr | ast.stmt
+    entries: list[Entry]
+    wrong: list[Entry]
+    unit: int  # in bits
+    is_all_read: bool
+
+    @property
+    def call(self) -> str:
+        return "compat.element_size(dtype)" if self.unit == 8 else "compat.element_bits(dtype)"
+
+
+def wrong_width(file: File) -> Iterator[Hit]:
+    for table in _tables(file.source):
+        units = "bytes" if table.unit == 8 else "bits"
+        for dtype, result, bare_case in table.wrong:
+            cause = "a dtype on its own is always true, so " if bare_case else ""
+            cause += f"{dtype.name} gets {number(result):g} {units}"
+            yield Hit(
+                bare_case or result, f"{cause}, not {dtype.bits() // table.unit}: use {table.call}"
+            )
+
+
+def right_widths(file: File) -> Iterator[Hit]:
+    for table in _tables(file.source):
+        if table.is_all_read and not table.wrong and len(table.entries) > 1:
+            yield Hit(table.node, f"{table.call} has these widths, and the missing ones")
+
+
+@lru_cache(maxsize=1)
+def _tables(source: Source) -> list[Table]:
+    tables = []
+    for node in source.all(ast.Dict):
+        pairs = [(key, value) for key, value in zip(node.keys, node.values) if number(value)]
+        read = [[Entry(dtype, value) for dtype in _dtypes(source, key)] for key, value in pairs]
+        is_all_read = len(pairs) == len(node.keys) and all(read)
+        tables.append(
+            _judged(source, node, [entry for each in read for entry in each], is_all_read)
+        )
     seen: set[ast.AST] = set()
     branches: list[ast.If | ast.IfExp] = [*source.all(ast.If), *source.all(ast.IfExp)]
     for branch in branches:  # a chain's first branch comes first
-        yield from _judge(source, branch, _chain(source, branch, seen))
-    for operation in source.all(ast.BinOp):
-        yield from _arithmetic(operation)
-    for call in source.calls["element_size"]:
-        made = getattr(call.func, "value", None)
-        if isinstance(made, ast.Call) and last_name(made) in _FACTORIES:
-            yield Hit(call, "CP202", "compat.element_size(dtype) makes no tensor")
-    reductions = [c for c in source.calls["all_reduce"] if any(map(_mentions_norm, c.args[:1]))]
-    for scope in {source.scope(call) for call in reductions}:
-        last = max(call.lineno for call in reductions if source.scope(call) is scope)
-        yield from (hit for hit in _powers_of_norms(scope) if hit.node.lineno <= last)
+        tables.append(_judged(source, branch, *_chain(source, branch, seen)))
+    return [table for table in tables if table]
 
 
-def _number(node: ast.AST | None) -> float:
+def number(node: ast.AST | None) -> float:
     value = literal(node)
     return value if type(value) in (int, float) and 0 < value < 1e9 else 0
 
@@ -71,7 +99,8 @@ def _value(body: ast.expr | list[ast.stmt]) -> ast.expr | None:
     )
 
 
-def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> list[Entry]:
+def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> tuple[list[Entry], bool]:
+    """Its entries, and whether every test in it was understood."""
     entries: list[Entry] = []
     default, is_understood = None, True
     while isinstance(branch, (ast.If, ast.IfExp)) and branch not in seen:
@@ -79,7 +108,7 @@ def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> list[E
         result = _value(branch.body)
         is_reached = not (entries and entries[-1].bare_case)
         found = (
-            _cases(source, branch.test, result) if is_reached and result and _number(result) else []
+            _cases(source, branch.test, result) if is_reached and result and number(result) else []
         )
         entries += found
         is_understood &= bool(found)
@@ -93,14 +122,15 @@ def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> list[E
         others = [BY_NAME[name] for name in ("float64", "bfloat16", "float32", "int8")]
         width = entries[-1].dtype.bits()
         taken = [dtype for dtype in others if dtype not in named and dtype.bits() != width]
-        return entries[:-1] + [entries[-1]._replace(dtype=dtype) for dtype in taken[:1]]
+        return entries[:-1] + [entries[-1]._replace(dtype=dtype) for dtype in taken[:1]], False
     # A default may be right for all that can reach it. But a function that is there to size a
     # dtype, and knows one half, will be given the other.
     missing = [half for half in _HALVES if half not in named]
-    if is_understood and default and _number(default) and len(missing) == 1:
+    if is_understood and default and number(default) and len(missing) == 1:
         is_its_job = _SIZE_NAME.search(getattr(source.scope(default), "name", "").lower())
-        entries += [Entry(missing[0], default)] if is_its_job else []
-    return entries
+        if is_its_job:
+            entries.append(Entry(missing[0], default))
+    return entries, is_understood
 
 
 def _cases(source: Source, test: ast.expr, result: ast.expr) -> list[Entry]:
@@ -117,27 +147,24 @@ def _cases(source: Source, test: ast.expr, result: ast.expr) -> list[Entry]:
     return entries
 
 
-def _judge(source: Source, node: ast.expr | ast.stmt, entries: list[Entry]) -> Iterator[Hit]:
-    numbers = [_number(entry.result) for entry in entries]
+def _judged(
+    source: Source, node: ast.expr | ast.stmt, entries: list[Entry], is_all_read: bool
+) -> Table | None:
+    """None unless its name or its numbers show that it holds widths."""
+    numbers = [number(entry.result) for entry in entries]
     if not entries or not set(numbers) <= _WIDTHS:
-        return
+        return None
     name = _purpose(source, entries[0].result).lower()
-    right = {u: [e for e in entries if _number(e.result) * u == e.dtype.bits()] for u in (8, 1)}
+    right = {u: [e for e in entries if number(e.result) * u == e.dtype.bits()] for u in (8, 1)}
     unit = max(right, key=lambda unit: len(right[unit]))
     share, widths = len(right[unit]) / len(entries), {entry.dtype.bits() for entry in right[unit]}
     # Codes and flags are all different, while dtypes share their widths.
     looks_like_widths = share >= 0.75 and len(widths) > 1 and len(set(numbers)) < len(numbers)
     is_named = _ELEMENT_SIZE_NAME.search(name) or (_SIZE_NAME.search(name) and share > 0.5)
     if not (is_named or looks_like_widths):
-        return
-    call, units = ("element_size", "bytes") if unit == 8 else ("element_bits", "bits")
+        return None
     wrong = [entry for entry in entries if entry not in right[unit]]
-    for dtype, result, bare_case in wrong:
-        cause = "a dtype on its own is always true, so " if bare_case else ""
-        message = f"{dtype.name} gets {_number(result):g} {units}, not {dtype.bits() // unit}"
-        yield Hit(bare_case or result, "CP106", f"{cause}{message}: use compat.{call}(dtype)")
-    if not wrong and len(entries) > 1:
-        yield Hit(node, "CP204", f"compat.{call}(dtype) has these widths, and the missing ones")
+    return Table(node, entries, wrong, unit, is_all_read)
 
 
 def _purpose(source: Source, node: ast.expr) -> str:
@@ -147,45 +174,3 @@ def _purpose(source: Source, node: ast.expr) -> str:
         return scope.name
     targets = getattr(statement, "targets", [getattr(statement, "target", None)])
     return last_name(targets[0])
-
-
-def _arithmetic(node: ast.BinOp) -> Iterator[Hit]:
-    sides = {last_name(node.left): node.left, last_name(node.right): node.right}
-    count, width = sides.get("numel") or sides.get("nelement"), sides.get("element_size")
-    if isinstance(node.op, ast.Mult) and count and width and _owner(count) == _owner(width) != "":
-        difference = "It differs for sparse, packed and wrapped tensors, where it counts the data"
-        yield Hit(node, "CP201", f"compat.byte_size(tensor) says this. {difference}")
-    elif isinstance(node.op, (ast.FloorDiv, ast.Div)) and literal(node.right) == 8:
-        bits = node.left.right if isinstance(node.left, ast.BinOp) else node.left  # count * bits
-        info = last_name(getattr(bits, "value", None))
-        if info in ("finfo", "iinfo") and last_name(bits) == "bits":
-            difference = f"It differs for complex dtypes, and takes those that {info} refuses"
-            yield Hit(node, "CP203", f"compat.element_size(dtype) says this. {difference}")
-
-
-def _owner(call: ast.expr) -> str:
-    is_method = isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)
-    return ast.dump(vars(call)["func"].value) if is_method else ""
-
-
-def _mentions_norm(node: ast.AST) -> bool:
-    names = (last_name(each).lower() for each in ast.walk(node))
-    return any(re.search(r"(^|_)norms?($|_(?!type))", name) for name in names)
-
-
-def _powers_of_norms(scope: ast.AST) -> Iterator[Hit]:
-    for node in ast.walk(scope):
-        if isinstance(node, (ast.BinOp, ast.AugAssign)) and isinstance(node.op, ast.Pow):
-            base, power = (
-                (node.left, node.right)
-                if isinstance(node, ast.BinOp)
-                else (node.target, node.value)
-            )
-        elif isinstance(node, ast.Call) and last_name(node) in ("pow", "pow_", "square"):
-            base, power = node, (node.args or [node])[-1]
-        else:
-            continue
-        is_root = isinstance(power, ast.BinOp) or 0 < _number(power) < 1
-        if _mentions_norm(base) and not is_root:
-            cause = "the power overflows first: a float16 norm of 500 squares to inf"
-            yield Hit(node, "CP206", f"{cause}. compat.get_total_norm(..., group=) stays finite")

@@ -1,0 +1,1 @@
+"""What each release of a framework has, and the commands that ask."""

@@ -1,0 +1,87 @@
+import configparser
+import csv
+import json
+import re
+
+import pytest
+
+from compat._cli.releases import index
+from helpers import ROOT, python_command, run
+
+
+def matrix(*arguments, **options):
+    return run(python_command("-m", "compat", "matrix", *arguments), **options)
+
+
+def rows(*arguments, **options):
+    return json.loads(matrix(*arguments, "--format", "json", **options).stdout)
+
+
+def test_a_row_for_each_minor_release():
+    found = rows("torch>=2.1,<2.5")
+    assert found[0] == {
+        "name": "py311-torch2.1.2",
+        "python": "3.11",
+        "requirements": ["torch==2.1.2", "numpy<2"],
+    }
+    names = "py311-torch2.1.2 py312-torch2.2.2 py312-torch2.3.1 py312-torch2.4.1".split()
+    assert [row["name"] for row in found] == names
+    assert found[2]["requirements"] == ["torch==2.3.1"]
+    assert rows("torch>=2.1,<2.5", "--ends") == [found[0], found[-1]]
+    assert [row["name"] for row in rows("torch==2.4.0", "--ends")] == ["py312-torch2.4.0"]
+    assert json.loads(matrix("torch>=2.1,<2.5", "--format", "github").stdout) == {"include": found}
+
+
+@pytest.mark.parametrize("specs", [("torch", "onnxruntime"), ("torch>=2.14", "onnxruntime<1.3")])
+def test_two_frameworks_are_paired_and_not_multiplied(specs):
+    found = rows(*specs)
+    alone = [[row["requirements"][0] for row in rows(spec)] for spec in specs]
+    wanted = {each for row in found for each in row["requirements"] if "==" in each}
+    assert wanted == {*alone[0], *alone[1]}
+    assert len({row["name"] for row in found}) == len(found) <= max(map(len, alone)) + 3
+    for row in found:
+        for framework, version in (
+            each.split("==") for each in row["requirements"] if "==" in each
+        ):
+            [release] = index.selected(framework, index.bit_of(framework, version))
+            assert row["python"] in release.wheels[version]
+
+
+def test_the_projects_range_and_pythons(tmp_path):
+    project = "[project]\nrequires-python = '>=3.9.2,<3.11'\ndependencies = ['torch>=1.6,<2']"
+    (tmp_path / "pyproject.toml").write_text(project)
+    done = matrix("--ends", cwd=tmp_path)
+    assert "Left out" in done.stderr and "torch 1.6" in done.stderr
+    tox = configparser.ConfigParser()
+    tox.read_string(done.stdout)
+    assert tox["tox"]["env_list"].split() == ["py39-torch1.7.1", "py310-torch1.13.1"]
+    assert tox["testenv:py39-torch1.7.1"]["deps"].split() == ["pytest", "torch==1.7.1", "numpy<2"]
+    assert "has a wheel for Python" in matrix("torch<1.5", expect=2, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "pass one"), (["torch>3,<2"], "no known release"), ([">=2.1"], "not a requirement")],
+)
+def test_bad_ranges(arguments, message):
+    assert message in matrix(*arguments, expect=2).stderr
+
+
+def test_the_example_has_the_tox_ini_that_the_command_prints():
+    example = ROOT / "examples" / "small_library"
+    assert matrix("--ends", cwd=example).stdout == (example / "tox.ini").read_text()
+    assert run(python_command("-m", "compat", "scan", example)).stdout.startswith("0 faults")
+
+
+def test_our_own_rows_have_wheels_and_the_sweep_has_every_release():
+    with (ROOT / "scripts" / "sweep.tsv").open(encoding="utf-8-sig", newline="") as file:
+        swept = list(csv.DictReader(file, delimiter="\t"))
+    ours = re.findall(r"py3(\d+)-torch([\d.]+)-ort([\d.]+)", (ROOT / "tox.ini").read_text())
+    ours = [{"python": f"3.{py}", "torch": torch, "onnxruntime": ort} for py, torch, ort in ours]
+    for framework in ("torch", "onnxruntime"):
+        releases = index.releases(framework)
+        assert [row[framework] for row in swept if row[framework]] == [r.version for r in releases]
+        wheels = {version: pythons for each in releases for version, pythons in each.wheels.items()}
+        assert all(
+            row["python"] in wheels[row[framework]] for row in swept + ours if row[framework]
+        )

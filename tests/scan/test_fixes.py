@@ -1,0 +1,133 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+from packaging.version import parse
+
+import compat.testing
+from helpers import python_command, run
+from scanning import FAULTY
+
+HEADER = "import torch\nfrom packaging.version import parse\n"
+PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])\n"
+can_fix = pytest.mark.skipif(sys.version_info < (3, 8), reason="this ast lacks end positions")
+
+
+def test_old_pythons_refuse_before_changing_anything(tmp_path):
+    (tmp_path / "a.py").write_bytes(FAULTY.encode())
+    is_old = sys.version_info < (3, 8)
+    done = run(python_command("-m", "compat", "scan", "--fix"), expect=2 * is_old, cwd=tmp_path)
+    assert ("need Python 3.8" in done.stderr) == is_old
+    assert ((tmp_path / "a.py").read_bytes() == FAULTY.encode()) == is_old
+
+
+@can_fix
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+def test_a_fix_keeps_everything_else(scan, tmp_path, encoding, line_end):
+    def saved(added, first, second):
+        text = f'''# coding: {encoding.replace("-sig", "")}
+"""Café."""
+from __future__ import annotations
+import torch  # kept
+{added}
+a = "é", {first}  # é
+if (  # why
+    {second}
+):\f pass'''
+        return text.replace("\n", line_end).encode(encoding)
+
+    before = saved("", "torch.version.cuda >= '11.0'", "torch.version.cuda\n    < '12.1'")
+    gates = 'compat.at_least("torch.cuda", "11.0")', 'not compat.at_least("torch.cuda", "12.1")'
+    after = saved("import compat\n", *gates)
+    assert scan({"a.py": before}, "--fix", expect=0)[0] == "0 faults in 1 file; 2 fixed"
+    assert (tmp_path / "a.py").read_bytes() == after
+    assert scan({}, "--fix", "--suggest", expect=0) == ["0 faults and 0 suggestions in 1 file"]
+
+
+@can_fix
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("float(torch.version.cuda) >= 11.8", 'compat.at_least("torch.cuda", "11.8")'),
+        (PARTS + "major >= 2 and minor >= 1", PARTS + 'compat.at_least("torch", "2.1")'),
+        ("torch.__version__ <= '2.4.0'", 'compat.matches("torch", "<=2.4.0")'),
+        ("torch.__version__.startswith('2.1')", 'compat.matches("torch", "==2.1.*")'),
+        ("1 if'2.1'in torch.__version__ else 2", '1 if compat.matches("torch", "==2.1.*") else 2'),
+    ],
+)
+def test_each_kind_of_fix(scan, tmp_path, before, after):
+    scan({"a.py": f"{HEADER}import compat\n{before}"}, "--fix", expect=0)
+    assert (tmp_path / "a.py").read_text() == f"{HEADER}import compat\n{after}"
+
+
+@can_fix
+@pytest.mark.parametrize(
+    "code",
+    [
+        "parse(torch.__version__) <= parse('2.4')",  # that release, or its series?
+        "is_torch_version('>', '2.2.0')",
+        "'11.0' <= torch.version.cuda < x",
+        "(torch.version.cuda  # why\n    >= '11.0')",
+        "f\"{torch.version.cuda >= '11.0'}\"",
+        "def f(v):\n    return v >= '11.0'\nf(torch.version.cuda)",
+        "v = x\nif y:\n    v = torch.version.cuda\nv >= '11.0'",
+        "from . import compat\ntorch.version.cuda >= '11.0'",
+        "def f(compat):\n    return torch.version.cuda >= '11.0'",
+    ],
+)
+def test_what_is_not_certain_stays_and_fails(scan, tmp_path, code):
+    scan({"a.py": HEADER + code}, "--fix", "--suggest")
+    assert (tmp_path / "a.py").read_text() == HEADER + code
+
+
+@can_fix
+def test_a_projects_own_compat_is_not_shadowed(scan, tmp_path):
+    scan({"src/a.py": FAULTY, "src/compat.py": ""}, "--fix")
+    assert (tmp_path / "src" / "a.py").read_bytes() == FAULTY.encode()
+
+
+@can_fix
+def test_only_what_is_listed_is_fixed(scan, tmp_path):
+    code = f"{HEADER}torch.__version__ >= '2.1'\ntorch.version.cuda < '11.0'  # compat: ignore\n"
+    code += "float(torch.version.cuda) >= 11.8\n"
+    scan({"a.py": code}, "--fix", "--ignore", "CP102", expect=0)
+    assert (tmp_path / "a.py").read_text() == code
+
+
+@can_fix
+def test_the_diff_is_what_a_fix_writes(scan, tmp_path):
+    diff = scan({"a.py": FAULTY}, "--diff")
+    assert (tmp_path / "a.py").read_bytes() == FAULTY.encode()
+    assert diff[:2] == ["--- a.py", "+++ a.py"] and "1 fault in 1 file; 1 can be fixed" in diff
+    scan({}, "--fix", expect=0)
+    new_side = [line[1:] for line in diff[3:-2] if line[0] in " +"]
+    assert new_side == (tmp_path / "a.py").read_text("utf-8").splitlines()
+
+
+@can_fix
+def test_rewritten_right_gates_answer_as_before_on_final_releases(scan, tmp_path):
+    gates = [f"(major, minor) {sign} (2, 4)" for sign in ("<", "<=", ">", ">=")]
+    gates += [f"major {sign} 2" for sign in ("<", "<=", ">", ">=")]
+    gates += [f"parse(torch.__version__) {sign} parse('2.4.1')" for sign in ("<", ">=")]
+    gates += [
+        f"parse(parse(torch.__version__).base_version) {s} parse('2.4')" for s in ("<=", "==")
+    ]
+    gates += [
+        "parse(torch.__version__).release[:2] > (2, 4)",
+        "parse('2.4') <= parse(torch.__version__)",
+    ]
+    code = HEADER + PARTS + "".join(f"answers.append({gate})\n" for gate in gates)
+    summary, note = scan({"a.py": code}, "--fix", "--suggest", expect=0)
+    assert summary.endswith(f"; {len(gates)} fixed") and "nightly" in note
+
+    def answers(text, version):
+        names = {"torch": SimpleNamespace(__version__=version), "parse": parse, "answers": []}
+        with compat.testing.override_version("torch", version):
+            exec(text.replace("import torch\n", ""), names)
+        return names["answers"]
+
+    for (
+        version
+    ) in "1.13.1 2.0.0 2.3.9 2.4.0 2.4.0+cu121 2.4.1+cpu 2.4.2 2.5.0 2.10.0 3.0.0".split():
+        assert answers((tmp_path / "a.py").read_text(), version) == answers(code, version)

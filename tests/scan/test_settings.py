@@ -1,0 +1,78 @@
+"""The flags, and the table in pyproject.toml."""
+
+import pytest
+
+from helpers import python_command, run
+from scanning import FAULTY, RIGHT
+
+FILES = {"a.py": FAULTY, "b.py": RIGHT, "lib/vendor/c.py": "float(torch.version.cuda)"}
+NEW = "import torch\ntorch.amp.custom_fwd\n"
+
+
+def codes(lines):
+    return [line.split()[1] for line in lines if " CP" in line]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--select", "CP1"], ["CP101", "CP102"]),
+        (["--select", "cp102, CP2"], ["CP201", "CP102"]),
+        (["--ignore", "CP101", "--suggest"], ["CP201", "CP102"]),
+        (["--select", "CP1", "--ignore", "CP102"], ["CP101"]),
+        (["--exclude", "vendor"], ["CP101"]),
+        (["--exclude", "./lib/vendor/"], ["CP101"]),
+        (["--exclude", "lib/*.py", "--exclude", "b.py", "--suggest"], ["CP101"]),
+        (["--exclude", "vendor/c.py"], ["CP101", "CP102"]),
+    ],
+)
+def test_flags(scan, flags, expected):
+    assert codes(scan(FILES, *flags)) == expected
+
+
+@pytest.mark.parametrize(
+    "saved", [str.encode, lambda t: t.replace("\n", "\r\n").encode("utf-8-sig")]
+)
+def test_the_table_and_the_flags_that_override_it(scan, saved):
+    table = saved("[tool.tensor-compat]\nignore = ['CP101']\nexclude = ['lib/vendor']\n")
+    assert scan({**FILES, "pyproject.toml": table}, expect=0) == ["0 faults in 2 files"]
+    assert scan({}, "lib/vendor/c.py", expect=0) == ["0 faults in 0 files"]  # as a hook names it
+    assert scan({}, "lib", expect=0) == ["0 faults in 0 files"]
+    assert codes(scan({}, "--ignore", "CP102")) == ["CP101"]
+    assert codes(scan({}, "--exclude", "a.py")) == ["CP102"]
+
+
+def test_where_the_range_comes_from(scan):
+    project = "[project]\ndependencies = ['numpy', 'Torch >= 2.1']\n"
+    assert "--requires" in scan({"src/a.py": NEW}, expect=0)[-1]
+    assert "torch>=2.1 allows 2.1" in scan({"pyproject.toml": project}, "src/a.py")[0]
+    table = "[tool.tensor-compat]\nrequires = ['torch>=2.2']\n"
+    assert "torch>=2.2 allows 2.2" in scan({"pyproject.toml": project + table})[0]
+    scan({}, "--requires", "torch>=2.4", "--requires", "onnxruntime>=1.16", expect=0)
+    nearer = (
+        "[project]\ndependencies = [\"torch>=2.3; os_name=='nt'\", \"torch>=2.4; os_name!='nt'\"]"
+    )
+    assert "allows 2.3" in scan({"src/pyproject.toml": nearer}, "src")[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "message"),
+    [
+        ("", ["--select", "CP9"], "unknown code 'CP9'"),
+        ("", ["--ignore", ""], "unknown code ''"),
+        ("", ["--requires", "torch=>2"], "not a requirement"),
+        ("", ["--requires", "troch>=2"], "no range of torch or onnxruntime"),
+        ("", ["--requires", "torch>=99"], "no known release meets torch>=99"),
+        ("", ["--fix", "--diff"], "not allowed with"),
+        ("[tool.tensor-compat]\nignored = []", [], "unknown key 'ignored'"),
+        ("[tool.tensor-compat]\nignore = ['E501']", ["--ignore", "CP1"], "unknown code 'E501'"),
+        ("[tool.tensor-compat]\nexclude = 'a.py'", [], "exclude must be a list"),
+        ("[tool.tensor_compat]\nignore = []", [], "write tensor-compat"),
+        ("[tool", [], "pyproject.toml: "),
+    ],
+)
+def test_bad_settings(tmp_path, table, flags, message):
+    (tmp_path / "a.py").write_text(RIGHT)
+    (tmp_path / "pyproject.toml").write_text(table)
+    done = run(python_command("-m", "compat", "scan", *flags), expect=2, cwd=tmp_path)
+    assert message in done.stderr and done.stdout == ""
