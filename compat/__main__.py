@@ -1,4 +1,4 @@
-"""The command line's entry. The tools are in `_cli/`, which a vendored copy may leave out."""
+"""The command line. Its tools are in `_cli/`, which a vendored copy may leave out."""
 
 import sys
 

@@ -113,7 +113,8 @@ def keywords_of(value):
         parameters = list(inspect.signature(value).parameters.values())
     except (TypeError, ValueError):  # a builtin has no signature
         return []
-    named = [f"({p.name}" for p in parameters if p.kind in KEYWORDS and p.name != "self"]
+    names = [p.name for p in parameters if p.kind in KEYWORDS]
+    named = [f"({name}" for name in names if name not in ("self", "cls")]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     if inspect.isclass(value) and not parameters:  # as some extension classes wrongly report
         return []

@@ -66,13 +66,14 @@ def refused(builtin, match):
 def counting_compiler(function, backend="aot_eager", fullgraph=True):
     """The function compiled afresh, and a list that gets each graph that is made of it."""
     import torch._dynamo
+    from torch._dynamo.backends.registry import lookup_backend
 
     torch._dynamo.reset()
     graphs = []
 
     def counted(graph, inputs):
         graphs.append(graph)
-        return torch._dynamo.lookup_backend(backend)(graph, inputs)
+        return lookup_backend(backend)(graph, inputs)
 
     return torch.compile(function, backend=counted, fullgraph=fullgraph), graphs
 

@@ -1,9 +1,9 @@
 """Gradient norms and clipping, on one rank or across many."""
 
+from math import inf
 from typing import Optional, SupportsFloat
 
 from .._core.annotations import Group, NormType, Tensor, TorchDType
-from .._core.rounding import INF
 from .._errors import CompatTypeError
 from .shards import Parameters, Tensors
 
@@ -21,8 +21,7 @@ def get_total_norm(
 
     It takes one collective for each distinct group in `group`, in a `Shards` or in a DTensor's
     mesh, and one for each partial DTensor. Every rank of those must make the call, and all get the
-    same bits. It syncs the host only for `error_if_nonfinite`, if a group runs on the CPU, or if
-    the tensors are on both the CPU and a device.
+    same bits. It syncs the host only for `error_if_nonfinite`, or a group or tensor on the CPU.
 
     Args:
         tensors: A tensor, a `Shards`, or an iterable of them. None is skipped.
@@ -44,7 +43,7 @@ def get_total_norm(
     """
     from . import steps
 
-    return steps.run(steps.clip, tensors, INF, norm_type, error_if_nonfinite, foreach, group, dtype)
+    return steps.run(steps.clip, tensors, inf, norm_type, error_if_nonfinite, foreach, group, dtype)
 
 
 def clip_grad_norm_(
@@ -128,8 +127,9 @@ def clip_grads_with_norm_(
 
     if total_norm is None:
         raise CompatTypeError("total_norm must be a number, not None")
-    options = {"foreach": foreach, "total_norm": total_norm}
-    steps.run(steps.clip, parameters, max_norm, **options, of_gradients=True)
+    steps.run(
+        steps.clip, parameters, max_norm, foreach=foreach, total_norm=total_norm, of_gradients=True
+    )
 
 
 def clip_grad_value_(

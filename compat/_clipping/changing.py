@@ -130,7 +130,7 @@ def _change_by_copy(cluster: list[Tensor], edit: Edit) -> None:
 def _can_change_in_place(tensors: list[Tensor]) -> bool:
     """torch refuses to for inference tensors, and for views that negate or conjugate."""
     tests: list[Callable[[Tensor], bool]] = [_is_inference]
-    if has.lazy_conjugate:  # which came with Tensor.is_inference, in 1.10
+    if has.lazy_conjugate and has.is_inference:
         tests = [torch.Tensor.is_inference, torch.Tensor.is_neg, torch.Tensor.is_conj]
     return not any(any(map(test, tensors)) for test in tests)
 

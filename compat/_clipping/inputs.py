@@ -88,7 +88,7 @@ def _shards_batches(
 
 
 def _items(given: Any, errors: DeferredError) -> list[Any]:
-    if isinstance(given, (torch.Tensor, torch.nn.Module, Shards)) or is_sharded_tensor(given):
+    if _is_item(given):
         return [given]
     if isinstance(given, (list, tuple)) or is_compiling():
         return list(given)
@@ -100,7 +100,17 @@ def _read_iterable(given: Any) -> list[Any]:
     is_iterable = hasattr(given, "__iter__") and hasattr(type(given), "__iter__")
     if not is_iterable or getattr(given, "ndim", None) == 0:
         raise CompatTypeError(f"expected tensors, not {type_name(given)}")
-    return list(bounded(given))
+    items = []
+    for item in bounded(given):
+        items.append(item)
+        # Without torch.distributed no peer is waiting, so stop at the first bad item.
+        if not (item is None or _is_item(item) or groups.is_initialized()):
+            break
+    return items
+
+
+def _is_item(given: object) -> bool:
+    return isinstance(given, (torch.Tensor, torch.nn.Module, Shards)) or is_sharded_tensor(given)
 
 
 def _without_repeats(batches: _Batches, root: Spread, errors: DeferredError) -> _Batches:

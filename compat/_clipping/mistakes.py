@@ -10,10 +10,10 @@ from .._core.annotations import Tensor
 from . import fsdp, groups
 from .inputs import Inputs
 
-_CALLER = 5  # frames from `warn` up to the user's code
+_CALLER = 6  # frames from `warn` up to the user's code
 
 
-def warn(inputs: Inputs, *, of_gradients: bool, clips_by_own_norm: bool = False) -> None:
+def warn(inputs: Inputs, of_gradients: bool, *, needs_group: bool = False) -> None:
     """Call this after the collectives, since a warning may be set to raise."""
     if is_tracing():
         return
@@ -22,7 +22,7 @@ def warn(inputs: Inputs, *, of_gradients: bool, clips_by_own_norm: bool = False)
         message = "the generator of tensors is already used up, so it adds nothing: pass a list"
     elif of_gradients:
         message = _gradients_elsewhere(inputs)
-        if message is None and clips_by_own_norm:
+        if message is None and needs_group:
             message = _forgotten_group(inputs)
     if message is not None:
         warnings.warn(message, UserWarning, stacklevel=_CALLER)

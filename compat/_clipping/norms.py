@@ -8,6 +8,7 @@ from .._backends.torch.variants import adapters, norm_each
 from .._core.annotations import Tensor
 from .._core.rounding import INF
 from . import devices
+from .gradients import norm_elements
 from .host_norms import host_norm
 from .pieces import FUSED_BLOCK, block_size, in_memory_order, split_all
 from .powers import blockwise_norm, combined, scaled_norm, squares_fit
@@ -18,7 +19,8 @@ _FUSING_DEVICES = ("cuda", "xpu", "cpu", "meta")
 
 
 def local_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor:
-    """The norm of dense tensors, as a 0-dim tensor on the first one's device."""
+    """The norm of tensors of any layout, as a 0-dim tensor on the first one's device."""
+    tensors = [norm_elements(tensor) for tensor in tensors]
     norms = [_group_norm(group, p, foreach) for group in devices.by_device_and_dtype(tensors)]
     return combined(norms, p, tensors[0].device)
 
@@ -56,11 +58,11 @@ def _torch_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor
     if is_compiling() and device.type == "cpu":
         # There the "fused" norm widens whole tensors, where the compiler makes one loop of this.
         norms = [torch.linalg.vector_norm(tensor, p, dtype=wide) for tensor in tensors]
-        return adapters.row_norms(torch.stack(norms), p)
-    fused, others = _fusable_and_others(tensors, foreach)
-    norms = norm_each(split_all(others, block_size(device)), p, wide)
-    if fused:
-        norms += adapters.tensor_norms(split_all(fused, FUSED_BLOCK), p, wide)
+    else:
+        fused, others = _fusable_and_others(tensors, foreach)
+        norms = norm_each(split_all(others, block_size(device)), p, wide)
+        if fused:
+            norms += adapters.tensor_norms(split_all(fused, FUSED_BLOCK), p, wide)
     return adapters.row_norms(torch.stack(norms), p)
 
 

@@ -1,4 +1,4 @@
-"""Cutting tensors into views, so that no temporary and no kernel's index grows with the model."""
+"""Cutting tensors into views, so that no temporary or index grows with the model."""
 
 from __future__ import annotations
 

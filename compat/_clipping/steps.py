@@ -21,8 +21,11 @@ _Result = TypeVar("_Result")
 
 
 def run(step: Callable[..., _Result], *given: object, **options: object) -> _Result:
-    with torch.no_grad():
-        return eager_on_old_compilers(step, has.compiled_clipping)(*given, **options)
+    def without_grad() -> _Result:
+        with torch.no_grad():
+            return step(*given, **options)
+
+    return eager_on_old_compilers(without_grad, has.compiled_clipping)()
 
 
 def clip(
@@ -58,8 +61,7 @@ def clip(
         norm = arguments.read_total_norm(total_norm, device or torch.device("cpu"))
     errors.raise_if_any()
     assert limit is not None and checked is not None  # or there was an error to raise
-    clips_by_own_norm = total_norm is None and not only_measures
-    mistakes.warn(inputs, of_gradients=of_gradients, clips_by_own_norm=clips_by_own_norm)
+    mistakes.warn(inputs, of_gradients, needs_group=total_norm is None and not only_measures)
 
     if scale is not None:
         norm = norm / devices.moved_to(norm.device, scale)
@@ -107,7 +109,9 @@ def _total_norm(
     for level in inputs.root.levels():
         for spread in level:
             if spread.tensors and errors.error is None:
-                errors.attempt(_add_local_norm, spread, p, foreach)
+                norm = errors.attempt(local_norm, spread.tensors, p, foreach)
+                if norm is not None:
+                    spread.norms.append(norm)
 
     # A rank with no gradients still has its parameters to say which accelerator is its own.
     home = device or errors.attempt(_first_device, inputs.listed)
@@ -118,11 +122,6 @@ def _total_norm(
     _raise_if_a_peer_refused(flag)
     device = device or flag.device
     return combined(inputs.root.norms, p, device) + devices.moved_to(device, flag)
-
-
-def _add_local_norm(spread: ranks.Spread, p: float, foreach: bool | None) -> None:
-    elements = [gradients.norm_elements(tensor) for tensor in spread.tensors]
-    spread.norms.append(local_norm(elements, p, foreach))
 
 
 def _reduced(dtensor: DTensor, errors: DeferredError) -> DTensor:

@@ -37,7 +37,7 @@ else:
     Policy = Status = Unknown = Overflow = Underflow = Target = IntegerType = str
     NormType = Union[SupportsFloat, str]
 
-# torch types `dist.group.WORLD` as possibly None, so None must pass wherever that does.
+# With None, since torch types `dist.group.WORLD` as possibly None.
 _OneGroup = Union[ProcessGroup, DeviceMesh, None]
 Group = Union[_OneGroup, Sequence[_OneGroup]]
 Window = Union[int, Sequence[int]]

@@ -59,7 +59,7 @@ class Buffer:
         return self.start >= other.start and offset + _reach(steps) + self.run <= other.run
 
     def keeps_alive(self, other: Buffer) -> None:
-        """Record that this part keeps the other's whole allocation alive."""
+        """Record that this part holds on to the other's whole allocation."""
         self.allocation_start, self.allocation_end = other.allocation_start, other.allocation_end
 
 

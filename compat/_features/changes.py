@@ -1,20 +1,18 @@
 """The table of upstream changes. Code asks for a row by name, and never for a release number."""
 
-from __future__ import annotations
-
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Optional
 
 
 class Change(NamedTuple):
     """Something that a framework offers from one release on."""
 
     feature: str  # the name that `supports` takes
-    capability: str | None  # the job that it does, if the row is an adapter
-    since: str | None  # None for a capability's fallback
-    probe: str | None  # an attribute that exists where the feature does, if any does
-    note: str
-    pull: int | None = None  # the number of the upstream pull request, on the framework's GitHub
-    confirm: Callable[[Any], bool] | None = None  # examines the probed attribute
+    capability: Optional[str]  # the job that it does, if the row is an adapter
+    since: Optional[str] = None  # None for a capability's fallback
+    probe: Optional[str] = None  # an attribute that exists where the feature does, if any does
+    note: str = ""
+    pull: Optional[int] = None  # the number of the upstream pull request, on the framework's GitHub
+    confirm: Optional[Callable[[Any], bool]] = None  # examines the probed attribute
     is_private: bool = False  # `supports` refuses it, so it may be renamed or removed
 
     @property
@@ -32,34 +30,32 @@ class Change(NamedTuple):
 _ROUTES = (
     Change("torch.itemsize", "element_size", "2.1", "Tensor.itemsize",
         "tensors and dtypes have itemsize, which torch.compile can trace", 98322),
-    Change("torch.element_size_method", "element_size", None, None, "calls element_size()"),
+    Change("torch.element_size_method", "element_size"),
     Change("torch.data_address", "storage", "2.3", "_C._data_address",
         "a copy-on-write storage tells its address without being copied", 117053),
     Change("torch.untyped_storage", "storage", "2.0", "Tensor.untyped_storage",
         "untyped_storage() counts bytes, and storage() starts to warn", 91414),
-    Change("torch.typed_storage", "storage", None, None,
-        "multiplies out storage(), which counts elements"),
+    Change("torch.typed_storage", "storage"),
     Change("torch.mkldnn_nbytes", "mkldnn_buffer", "2.4", "ops.mkldnn._nbytes",
         "an mkldnn tensor tells its address and padded size"),
-    Change("torch.mkldnn_hidden", "mkldnn_buffer", None, None,
-        "an mkldnn tensor's buffer cannot be seen"),
+    Change("torch.mkldnn_hidden", "mkldnn_buffer"),
     Change("torch.vector_norm", "row_norms", "1.9", "linalg.vector_norm",
         "linalg.vector_norm replaces norm", 51099),
-    Change("torch.norm_method", "row_norms", None, None, "calls norm()"),
+    Change("torch.norm_method", "row_norms"),
     Change("torch.foreach_mul", "multiply", "2.1", "ops.aten._foreach_mul_.Tensor",
         "one call multiplies many tensors by a tensor", 106677),
-    Change("torch.mul_each", "multiply", None, None, "multiplies the tensors one by one"),
+    Change("torch.mul_each", "multiply"),
     Change("torch.foreach_norm", "tensor_norms", "2.4", "ops.aten._foreach_norm.Scalar",
         "one call takes the norms of many tensors in a wider dtype", 125665,
         confirm=lambda operator: "dtype" in str(operator._schema)),
-    Change("torch.norm_each", "tensor_norms", None, None, "widens the tensors one by one"),
+    Change("torch.norm_each", "tensor_norms"),
     Change("torch.foreach_clamp", "clamp", "2.0", "_foreach_clamp_min_",
         "one call clamps many tensors"),
-    Change("torch.clamp_each", "clamp", None, None, "clamps the tensors one by one"),
+    Change("torch.clamp_each", "clamp"),
     Change("torch.lp_pool", "lp_pool", "2.13", "nn.functional.lp_pool3d",
         "lp_pool takes an infinite order",
         confirm=lambda function: "max_pool3d" in function.__code__.co_names),
-    Change("torch.padded_pool", "lp_pool", None, None, "pads the input, and pools its powers"),
+    Change("torch.padded_pool", "lp_pool"),
     Change("torch.cpu_16_bit", None, "2.1", None,
         "the CPU has kernels for float16 and bfloat16", is_private=True),
     Change("torch.foreach_meta", None, "2.4", None,
@@ -73,18 +69,15 @@ _ROUTES = (
 
     Change("onnxruntime.tensor_size_in_bytes", "byte_size", "1.23", "OrtValue.tensor_size_in_bytes",
         "an OrtValue tells its size in bytes", 24728),
-    Change("onnxruntime.size_from_shape", "byte_size", None, None,
-        "computes the size from shape and type"),
+    Change("onnxruntime.size_from_shape", "byte_size"),
     Change("onnxruntime.onnx_element_types", "raw_feed", "1.20",
         "OrtValue.ortvalue_from_numpy_with_onnx_type",
         "types that numpy lacks, such as bfloat16, can be fed"),
-    Change("onnxruntime.numpy_types_only", "raw_feed", None, None,
-        "refuses types that numpy lacks"),
+    Change("onnxruntime.numpy_types_only", "raw_feed"),
     Change("onnxruntime.overridable_initializers", "initializers", "1.0",
         "InferenceSession.get_overridable_initializers",
         "a session lists the initializers that a feed may override"),
-    Change("onnxruntime.no_initializers", "initializers", None, None,
-        "a session lists only its plain inputs"),
+    Change("onnxruntime.no_initializers", "initializers"),
 )
 # Values and states that the library may meet. Pretending that the release is older does not
 # make them go away, so under `override_version` the library still checks for them.

@@ -99,10 +99,7 @@ def pick(framework: str, **adapters: _Adapter) -> _Adapter:
 
 
 def bind_now_and_on_override(bind: Callable[[], None]) -> None:
-    """Call this as a module loads, and never from a function that torch.compile may trace.
-
-    The compiler runs an import without tracing it, and the import lock makes it happen once.
-    """
+    """Call this as a module loads: that happens once, and torch.compile does not trace it."""
     _binders.append(bind)
     bind()
 

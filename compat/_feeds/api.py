@@ -1,7 +1,6 @@
 """onnxruntime feeds in the types that a model declares."""
 
-from __future__ import annotations
-
+from functools import lru_cache
 from typing import Any, Callable, Dict, Mapping
 
 from .._features.selection import load
@@ -20,7 +19,7 @@ def coerce_feeds(session: object, feeds: Mapping[str, object]) -> Dict[str, Any]
     >>> session.run(None, feeds)
     [array([0.5, 2. ], dtype=float32)]
     """
-    return (_coerce_all or _import_coerce_all())(session, feeds)
+    return _coercer()(session, feeds)
 
 
 def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) -> None:
@@ -44,14 +43,9 @@ def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) ->
     bind_all(binding, session, feeds)
 
 
-# An import statement on each call would cost more than checking the feeds does.
-_coerce_all: Callable[[object, object], dict[str, Any]] | None = None
-
-
-def _import_coerce_all() -> Callable[[object, object], dict[str, Any]]:
-    global _coerce_all
+@lru_cache(maxsize=None)  # an import statement on each call would cost more than the call itself
+def _coercer() -> Callable[[object, object], Dict[str, Any]]:
     load("onnxruntime")
     from .coercion import coerce_all
 
-    _coerce_all = coerce_all
     return coerce_all

@@ -1,6 +1,6 @@
 """Power-average pooling with the newest torch's results on every release."""
 
-from typing import Any, Optional
+from typing import Optional
 
 from .._core.annotations import NormType, Tensor, Window
 
@@ -54,7 +54,7 @@ def lp_pool3d(
     return _lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
-def _lp_pool(*arguments: Any) -> Tensor:
-    from . import steps  # here, since it loads torch
+def _lp_pool(*arguments: object) -> Tensor:
+    from . import steps  # which loads torch
 
     return steps.run(*arguments)

@@ -4,7 +4,6 @@ from typing import SupportsFloat, overload
 
 from .._backends.dispatch import dtype_of
 from .._core.annotations import IntegerType, Overflow, Underflow
-from .._core.rounding import round_to
 from .._errors import check_choice
 from .reading import exact_number, to_double
 
@@ -57,6 +56,8 @@ def cast_scalar(
     >>> compat.cast_scalar(1e-8, "float16", underflow="saturate") == 2**-24
     True
     """
+    from .._core.rounding import round_to
+
     check_choice("overflow mode", overflow, ("raise", "saturate"))
     check_choice("underflow mode", underflow, ("zero", "raise", "saturate"))
     return round_to(exact_number(value), dtype_of(dtype).packed, overflow, underflow)

@@ -8,7 +8,6 @@ from typing import Any
 from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._core.dtypes import BY_NAME
 from .._core.loaded import is_instance, is_tensor
-from .._core.rounding import as_real, round_to
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 
 
@@ -38,6 +37,8 @@ def to_double(value: object, what: str) -> float:
     # Python rounds an int correctly, and torch.compile can trace that.
     if isinstance(number, float) or (isinstance(number, int) and -(2**62) < number < 2**62):
         return float(number)
+    from .._core.rounding import as_real, round_to
+
     return round_to(as_real(number, what), BY_NAME["float64"]).real
 
 

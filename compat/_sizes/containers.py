@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import types
-from collections import OrderedDict, abc, deque
+from collections import abc, deque
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Callable, Iterable
@@ -29,7 +29,6 @@ _SETTINGS = {
     "torch": "dtype device layout qscheme memory_format",
 }
 _CODE = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
-_ORDINARY = {bool, int, float, str, type(None), tuple, set, dict, OrderedDict}
 _DESCRIPTORS = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 
@@ -84,12 +83,13 @@ def _in_module(module: Any) -> list[object]:
     # One level at a time: parameters() recurses, and builds a name for every tensor.
     parameters = list(module._parameters.values())
     held = [*parameters, *module._buffers.values(), *module._modules.values()]
-    # Quantizers keep their scales in plain attributes: as an object that we know, or as tensors
-    # beside parameters that are packed into integers.
-    if not _ORDINARY.issuperset(map(type, vars(module).values())):
-        held += [value for value in vars(module).values() if is_known_object(value)]
-    if any(map(_is_packed, parameters)):
+    # A quantizer keeps its scales in plain attributes: beside weights that are packed into
+    # integers, or as a known object in a module that holds nothing else.
+    is_packed = any(map(_is_packed, parameters))
+    if is_packed:
         held += tensors_in(vars(module).values())
+    if is_packed or not held:
+        held += filter(is_known_object, vars(module).values())
     return held
 
 

@@ -28,8 +28,7 @@ class Entry(NamedTuple):
                 return [found]
             return list(bounded(found))
 
-        parts: list[object] = self.ask(listed, obj)
-        return parts
+        return list(self.ask(listed, obj))
 
     def ask(self, question: Callable[[Any], object], obj: object) -> Any:
         try:
@@ -73,8 +72,8 @@ def is_registered_type(kind: type) -> bool:
 
 
 def is_known_object(value: object) -> bool:
-    """Whether this is registered, and is no tensor, which may be a mere cache or mask."""
-    return is_registered_type(type(value)) and not is_tensor(value)
+    """Whether this is registered, and is not torch's own, such as a script module's innards."""
+    return is_registered_type(type(value)) and not type_name(value).startswith("torch.")
 
 
 @lru_cache(maxsize=1024)

@@ -35,9 +35,8 @@ def bytes_breakdown(
     """
     from . import ranges, walk
 
-    return dict(
-        sorted(ranges.covered_bytes(*walk.extents_and_buffers(obj, unknown, gradients)).items())
-    )
+    found = walk.extents_and_buffers(obj, unknown, gradients)
+    return dict(sorted(ranges.covered_bytes(*found).items()))
 
 
 def storage_bytes(x: object) -> int:

@@ -37,7 +37,7 @@ class _StandIn(Exception):
 
 def look_for(name: str) -> Found:
     """By import name, and then by distribution name."""
-    for module in module_names(name):
+    for module in dict.fromkeys(each.replace("-", "_") for each in (name, name.lower())):
         try:
             spec = _spec_of(module)
         except _StandIn as stand_in:
@@ -93,13 +93,12 @@ def _gone(owner: Owner, location: str | None) -> Found:
 def _ambiguous(owners: list[Owner], location: str | None) -> Found | None:
     if len({owner.version for owner in owners}) < 2:
         return None
-    listed = " and ".join(sorted({f"{owner.name} {owner.version}" for owner in owners}))
-    cause = f"{listed} are installed over each other: uninstall them all, then install one"
+    cause = _conflict(sorted({f"{owner.name} {owner.version}" for owner in owners}))
     return Found("conflicting", None, owners[0].name, location, cause)
 
 
-def module_names(name: str) -> list[str]:
-    return list(dict.fromkeys(each.replace("-", "_") for each in (name, name.lower())))
+def _conflict(names: list[str]) -> str:
+    return f"{' and '.join(names)} overwrite each other: uninstall them all, then install one"
 
 
 def _spec_of(name: str) -> ModuleSpec | None:
@@ -181,8 +180,7 @@ def _read(module: str, spec: ModuleSpec) -> Found | None:
 
     found = _versioned(module, spec, location, owners)
     if len(names) > 1 and found.version is not None:
-        cause = f"{' and '.join(names)} overwrite each other: uninstall them all, then install one"
-        return found._replace(status="conflicting", cause=cause)
+        return found._replace(status="conflicting", cause=_conflict(names))
     return found
 
 
@@ -190,9 +188,7 @@ def _versioned(module: str, spec: ModuleSpec, location: str, owners: list[Owner]
     """A framework's own files say its version. For others they settle unclear metadata."""
     declared = ""
     if module in FRAMEWORKS or len(owners) != 1:
-        files = [
-            os.path.join(location, file) for file in ("version.py", "__init__.py", "_version.py")
-        ]
+        files = [os.path.join(location, f"{n}.py") for n in ("version", "__init__", "_version")]
         texts = (assigned(spec.loader, file, "__version__") for file in [*files, location])
         declared = next(filter(None, texts), "")
     ambiguous = _ambiguous(owners, location)

@@ -147,7 +147,7 @@ class Version:
         return type(self), (self._text,)
 
     def __setstate__(self, state: dict[str, str]) -> None:
-        """Pickles from 0.1.0 hold every attribute. All but the text are worked out afresh."""
+        """Pickles from 0.1.0 hold every attribute. Only the text is needed."""
         vars(self).update(vars(Version(state["_text"])))
 
     def __str__(self) -> str:

@@ -63,7 +63,7 @@ def meta(*shape, dtype="bfloat16"):
     return torch.empty(shape, dtype=getattr(torch, dtype), device="meta")
 
 
-class Subclass(torch.Tensor):
+class Subclass(torch.nn.Parameter):
     pass
 
 
@@ -74,7 +74,7 @@ LARGE = {
     "with gaps": lambda dtype: [meta(2**14, 2**14 + 2, dtype=dtype)[:, ::2], meta(3, dtype=dtype)],
     "subclass": lambda dtype: [
         meta(COUNT + 1, dtype=dtype),
-        meta(3, dtype=dtype).as_subclass(Subclass),
+        Subclass(meta(3, dtype=dtype)),
     ],
     "interleaved": lambda dtype: list(meta(2**14, 2**13 + 4, dtype=dtype).chunk(3, 1)),
 }

@@ -28,16 +28,28 @@ def find(dotted):
     return found
 
 def has(dotted, keyword):
+    # None if this release cannot say.
     try:
         found = find(dotted)
-    except ImportError as error:  # it is there if it is some other package that is missing
-        return None if not str(error.name).startswith(dotted.split(".")[0]) else False
-    if keyword:
-        return keyword in inspect.signature(found).parameters
-    # A function that is kept only to say that it was removed.
-    constants = getattr(getattr(found, "__code__", None), "co_consts", "")
-    return None if "was deprecated" in str(constants) else True
+    except ImportError as error:  # a module may be there, and fail on one that it needs
+        return False if f"{dotted}.".startswith(f"{error.name}.") else None
+    except AttributeError:  # a module that is there, and fails as it loads
+        return None
+    if inspect.ismodule(found) and "__path__" in vars(found) and not vars(found).get("__file__"):
+        return None  # a folder of stubs imports too
+    if inspect.isfunction(found) and "removed" in str(found.__code__.co_consts):
+        return None  # it may be kept only to say that
+    if not keyword:
+        return True
+    by_name = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    parameters = inspect.signature(found).parameters.values()
+    if any(each.name == keyword and each.kind in by_name for each in parameters):
+        return True
+    return None if any(each.kind is each.VAR_KEYWORD for each in parameters) else False
 
+# Importing this one adds to torch._C, and the index lists what is there once all is imported.
+if NAMES.endswith("torch"):
+    has("torch.distributed.rpc._testing", "")
 print(json.dumps([has(*name) for name in json.load(open(NAMES))]), flush=True)
 os._exit(0)
 """
@@ -81,10 +93,10 @@ def test_the_index_agrees_with_the_installed_release(framework, tmp_path):
     said = {
         name: bool(each.has & bit) for name, each in said.items() if (each.has | each.lacks) & bit
     }
-    (tmp_path / "names").write_text(json.dumps([[name.dotted, name.keyword] for name in said]))
-    answers = json.loads(run_code(f"NAMES = {str(tmp_path / 'names')!r}{ASK}").splitlines()[-1])
+    (tmp_path / framework).write_text(json.dumps([[name.dotted, name.keyword] for name in said]))
+    answers = json.loads(run_code(f"NAMES = {str(tmp_path / framework)!r}{ASK}").splitlines()[-1])
     judged = {name: has for name, has in zip(said, answers) if has is not None}
-    assert [str(name) for name, has in judged.items() if has != said[name]] == []
+    assert " ".join(str(name) for name, has in judged.items() if has != said[name]) == ""
     assert len(judged) > 0.98 * len(said) > {"torch": 5000, "onnxruntime": 100}[framework]
 
 

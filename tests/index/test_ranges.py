@@ -142,6 +142,8 @@ def test_a_gate_guards_only_with_the_right_bound(findings, guard):
         "from __future__ import annotations\nimport torch\ndef f(x: NEW) -> NEW: ...",
         "def f(y: 'NEW'):\n    x: NEW = 1",
         "compat.require('torch', '>=2.4')\nNEW",
+        "class A:\n    def has(self, v):\n        return is_torch_version('>=', v) and x\n"
+        "    def f(self):\n        return self.has('2.4') and NEW",
         "if compat.supports('torch.foreach_norm'):\n    NEW",
         "@pytest.mark.requires(torch='>=2.4')\ndef test():\n    NEW",
         "pytestmark = pytest.mark.requires('torch>=2.4')\ndef test():\n    NEW",

@@ -122,6 +122,7 @@ REPORTED = [
     ("is_torch_greater_or_equal('2.8')", "CP205", 'compat.at_least("torch", "2.8") says'),
     ("torch_version_ge(2, 8)", "CP205", 'compat.at_least("torch", "2.8") says'),
     ("torch_version_lt('2.8')", "CP205", 'not compat.at_least("torch", "2.8") says'),
+    ("torch_version_not_less_than('2.8')", "CP205", 'compat.at_least("torch", "2.8") says'),
     ("check_version(TORCH_VERSION, '2.0')", "CP205", 'compat.at_least("torch", "2.0") says'),
     ("digit_version(TORCH_VERSION) >= digit_version('1.8')", "CP205", '("torch", "1.8") says'),
     ("RequirementCache('torch>=2.1')", "CP205", 'compat.at_least("torch", "2.1") says'),

@@ -41,7 +41,7 @@ compat.clip_grads_with_norm_(parameters, 1.0, squares.sqrt())
 check(squares.sqrt(), 8, [each.grad for each in parameters])
 
 # The clip that docs/architecture.md works through.
-halves, gain = torch.tensor([1.0, 2, 4, 0][rank]), torch.tensor([2.0, 12][rank // 2])
+halves, gain = torch.tensor([1.0, 2.0, 4.0, 0.0][rank]), torch.tensor([2.0, 12.0][rank // 2])
 norm = compat.get_total_norm([compat.Shards(halves, tensor_group), gain], group=expert_group)
 assert norm.item() == pytest.approx(13)
 

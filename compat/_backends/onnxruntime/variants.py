@@ -44,8 +44,6 @@ def _list_no_initializers(session: onnxruntime.InferenceSession) -> list[Any]:
 
 
 class _Adapters:
-    """One attribute for each capability. The functions' signatures give it its type."""
-
     def bind(self) -> None:
         self.byte_size = pick(
             "onnxruntime", tensor_size_in_bytes=_ask_size, size_from_shape=_compute_size

@@ -132,7 +132,7 @@ def multiply_each(tensors: list[Tensor], factor: Tensor) -> None:
 
 
 class _Adapters:
-    """One attribute for each capability. The functions' signatures give it its type."""
+    """One attribute for each capability."""
 
     def bind(self) -> None:
         self.element_size = pick(

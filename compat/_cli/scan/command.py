@@ -20,6 +20,7 @@ _Job = Tuple[str, Settings]
 _Result = Union[Report, Failure]
 _BATCH = 16  # files that a process takes at a time
 _MAX_PROCESSES = 16
+_needing_a_range: list[str] = []  # one such file in each process is enough for the summary
 
 
 def run(options: argparse.Namespace) -> int:
@@ -31,6 +32,7 @@ def run(options: argparse.Namespace) -> int:
     if options.diff and options.format != "text":
         raise CompatValueError("--diff prints a diff, so it takes no --format")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _needing_a_range.clear()
     jobs, failures = _jobs(options)
     outcome = _outcome(jobs, failures, write=options.fix)
 
@@ -136,8 +138,10 @@ def _scan_batch(jobs: list[_Job]) -> list[_Result]:
     gc.disable()
     results: list[_Result] = []
     for path, settings in jobs:
-        is_asked = any(isinstance(each, Report) and each.needs_a_range for each in results)
-        results.append(report_on(path, settings, asks_for_range=not is_asked))
+        result = report_on(path, settings, asks_for_range=not _needing_a_range)
+        if isinstance(result, Report) and result.needs_a_range:
+            _needing_a_range.append(path)
+        results.append(result)
         gc.collect(0)
     gc.enable()
     return results

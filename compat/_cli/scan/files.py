@@ -18,7 +18,7 @@ from .uses import uses_in
 
 # A file with none of these has no gate, so its comparisons need not be read.
 _GATE_WORDS = re.compile(
-    r"version|major|minor|compat|require|(torch|ort|triton|cuda)\w*_(g|l|m|at|af|b|s|n|o|eq)\w*\("
+    r"version|major|minor|\bcompat\b|requirement|mark\.requires|(torch|ort|triton|cuda)\w*_(g|l|m|at|af|b|s|n|o|eq)\w*\("
 )
 
 

@@ -49,7 +49,7 @@ def _span(node: ast.expr | ast.stmt) -> tuple[tuple[int, int], tuple[int, int]]:
 
 
 def _can_replace(source: Source, node: ast.expr | ast.stmt) -> bool:
-    """Not with a comment inside it, which would be lost, nor in an f-string, whose quotes matter."""
+    """Not with a comment inside, which would be lost, nor in an f-string, whose quotes matter."""
     (first, _), (last, _) = _span(node)
     has_comment = any("#" in line for line in source.lines[first - 1 : last - 1])
     above = {type(each).__name__ for each in source.ancestors(node)}

@@ -129,9 +129,30 @@ class Flow:
         if name == "find_spec" and values and str(values[0]).startswith(("torch.", "onnxruntime.")):
             return _has(Name(values[0], values[0].count(".") + 1))
         flow, binders = self._definition(call.func)
+        if last_name(getattr(call.func, "value", None)) in ("self", "cls"):
+            binders = [each for each in self.source.all(ast.FunctionDef) if each.name == name]
         if len(binders) != 1 or not isinstance(binders[0], ast.FunctionDef):
             return unknown
+        if len(values) == 1 and isinstance(values[0], str) and values[0][:1].isdigit():
+            return flow._with_bound(binders[0], call.args[0])
         return flow._result_of(binders[0])
+
+    def _with_bound(self, function: ast.FunctionDef, bound: ast.expr) -> Condition:
+        """A wrapper such as `def serves(v): return is_torch_version(">=", v) and ...`."""
+        last, parameters = function.body[-1], [each.arg for each in function.args.args]
+        returns = [node for node in ast.walk(function) if isinstance(node, ast.Return)]
+        if returns != [last] or not parameters:
+            return unknown
+        value = returns[0].value
+        is_and = isinstance(value, ast.BoolOp) and isinstance(value.op, ast.And)
+        found: list[Condition] = []
+        for test in vars(value)["values"] if is_and else [value]:
+            gates = []
+            if isinstance(test, ast.Call):
+                given = [bound if last_name(each) == parameters[-1] else each for each in test.args]
+                gates = gates_in(self.versions, ast.Call(test.func, given, test.keywords))
+            found += list(map(of_gate, gates)) or [unknown]
+        return all_of(found)
 
     def _result_of(self, function: ast.FunctionDef) -> Condition:
         if function not in self._conditions:

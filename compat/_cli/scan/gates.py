@@ -27,6 +27,7 @@ SIGNS = {
 }
 _NODE_SIGNS = dict(zip((ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq), SIGNS))
 _FUNCTION_SIGNS = {function.__name__: sign for sign, function in SIGNS.items()}
+_OPPOSITES = dict(zip(SIGNS, (">=", ">", "<=", "<", "!=", "==")))
 _MIRROR = str.maketrans("<>", "><")
 # How helpers' names say a comparison. The first that a name holds counts.
 _PHRASES = {
@@ -112,6 +113,9 @@ def _compared(
     if isinstance(op, (ast.In, ast.NotIn)):
         return _searched(versions, node, left, right, isinstance(op, ast.In))
     sign = _NODE_SIGNS.get(type(op), "")
+    constant = literal(right)
+    if isinstance(constant, str) and not constant[:1].isdigit():  # as in `kind == "cpu"`
+        return None
     for side, how, other in ((left, sign, right), (right, sign.translate(_MIRROR), left)):
         held = versions.held(side) if sign else None
         if held and held.package != "python":
@@ -282,5 +286,5 @@ def _sign_said(said: list[str]) -> str:
     text = f" {' '.join(said)} "
     for sign, phrases in _PHRASES.items():
         if any(f" {phrase} " in text for phrase in phrases.split("|")):
-            return sign
+            return _OPPOSITES[sign] if {"no", "not"} & set(said) else sign
     return ""

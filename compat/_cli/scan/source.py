@@ -11,6 +11,17 @@ _Node = TypeVar("_Node", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, ast.Module)
 _NUMBERS = (int, float)
+# For the commonest nodes, only the fields that can hold a node that matters.
+_CHILD_FIELDS: dict[type, tuple[str, ...]] = {
+    ast.Name: (),
+    ast.Constant: (),
+    ast.Attribute: ("value",),
+    ast.Subscript: ("value", "slice"),
+    ast.keyword: ("value",),
+    ast.arg: ("annotation",),
+    ast.Tuple: ("elts",),
+    ast.Assign: ("targets", "value"),
+}
 
 
 class Origin(NamedTuple):
@@ -27,18 +38,11 @@ class Source:
         self.lines = text.split("\n")
         self.parents: dict[ast.AST, ast.AST] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
-        pending: list[ast.AST] = [tree]
-        for node in pending:  # ast.walk alone takes as long as parsing does
-            self._nodes[type(node)].append(node)
-            for field in node._fields:
-                value = getattr(node, field, None)
-                for child in value if type(value) is list else (value,):
-                    if isinstance(child, ast.AST) and child._fields:
-                        self.parents[child] = node
-                        pending.append(child)
-        self._binders: dict[tuple[ast.AST, str], list[ast.AST]] = defaultdict(list)
+        self._index(tree)
+        self._by_name: dict[str, list[ast.AST]] = defaultdict(list)
         for name, binder in self.bindings():
-            self._binders[self.scope(binder), name].append(binder)
+            self._by_name[name].append(binder)
+        self._by_scope: dict[str, dict[ast.AST, list[ast.AST]]] = {}
         self._in_order: dict[tuple[ast.AST, str], tuple[list[tuple[int, int]], list[ast.AST]]] = {}
         self._stored: dict[str, list[ast.Attribute]] | None = None
         self._loads: dict[str, list[ast.Name]] | None = None
@@ -46,6 +50,32 @@ class Source:
         self.calls: dict[str, list[ast.Call]] = defaultdict(list)
         for call in self.all(ast.Call):
             self.calls[last_name(call)].append(call)
+
+    def _index(self, tree: ast.Module) -> None:
+        """By hand, since ast.walk alone takes as long as parsing does."""
+        nodes, parents = self._nodes, self.parents
+        pending: list[ast.AST] = [tree]
+        for node in pending:
+            kind = type(node)
+            nodes[kind].append(node)
+            for field in _CHILD_FIELDS.get(kind, kind._fields):
+                value = getattr(node, field, None)
+                if type(value) is list:
+                    for child in value:
+                        if isinstance(child, ast.AST):
+                            parents[child] = node
+                            pending.append(child)
+                elif isinstance(value, ast.AST):
+                    parents[value] = node
+                    pending.append(value)
+
+    def _scopes_of(self, name: str) -> dict[ast.AST, list[ast.AST]]:
+        """What binds a name in each scope. Most names are never asked about."""
+        if name not in self._by_scope:
+            scopes = self._by_scope[name] = {}
+            for binder in self._by_name.get(name, []):
+                scopes.setdefault(self.scope(binder), []).append(binder)
+        return self._by_scope[name]
 
     def bindings(self) -> Iterator[tuple[str, ast.AST]]:
         yield from ((n.id, n) for n in self.all(ast.Name) if isinstance(n.ctx, ast.Store))
@@ -82,10 +112,10 @@ class Source:
 
     def binders(self, name: ast.Name) -> list[ast.AST]:
         """Everything that gives this name a value, in the scope where it is looked up."""
-        return self._binders.get((self._home(name), name.id), [])
+        return self._scopes_of(name.id).get(self._home(name), [])
 
     def global_binders(self, name: str) -> list[ast.AST]:
-        return self._binders.get((self.tree, name), [])
+        return self._scopes_of(name).get(self.tree, [])
 
     def stored_attributes(self) -> dict[str, list[ast.Attribute]]:
         """The targets such as `self.name`, by that name."""
@@ -109,7 +139,7 @@ class Source:
         scope = own = self.scope(name)
         while scope is not self.tree:
             is_visible = scope is own or not isinstance(scope, ast.ClassDef)
-            if is_visible and (scope, name.id) in self._binders:
+            if is_visible and scope in self._scopes_of(name.id):
                 break
             scope = self.scope(scope)
         return scope
@@ -118,10 +148,10 @@ class Source:
         """The target, parameter, import or function that last gave this name a value."""
         scope, own = self._home(name), self.scope(name)
         key = scope, name.id
-        if key not in self._binders:
+        if scope not in self._scopes_of(name.id):
             return None
         if key not in self._in_order:
-            binders = [binder for binder in self._binders[key] if not self._binds_none(binder)]
+            binders = [each for each in self.binders(name) if not self._binds_none(each)]
             binders.sort(key=self.place)
             self._in_order[key] = [self.place(binder) for binder in binders], binders
         places, binders = self._in_order[key]

@@ -17,7 +17,7 @@ from .text import is_ordered_as_text
 
 # With a bound such as 2.1.99 or 2.1.0.dev0, the author has thought of labels.
 _PLAIN_RELEASE = re.compile(r"[0-9]+(\.[0-9]+(\.[0-8])?)?")
-_DROPS_THE_LABEL = ("base_version", "release", "public")
+_DROPS_THE_LABEL = ("base_version", "release", "public", "split", "findall")
 
 
 def sees_the_label(file: File) -> Iterator[Hit]:

@@ -66,7 +66,8 @@ _TAKE_A_DTYPE_FOR_X = ("element_size", "element_bits", "convert_dtype", "dense_b
 
 
 def will_raise(file: File) -> Iterator[Hit]:
-    if not any("compat" in line for line in file.source.lines):
+    imported = (file.source.imported_by(alias).path for alias in file.source.all(ast.alias))
+    if not any(path.partition(".")[0] == "compat" for path in imported):
         return
     for call in file.source.all(ast.Call):
         function = _function(file.source.dotted(call.func))

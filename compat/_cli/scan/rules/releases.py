@@ -21,7 +21,7 @@ from .base import File, Hit
 
 _CATCH_ALL = ("Exception", "BaseException")
 # Code for one of these runs only where torch, or a vendor's plug-in, has that device.
-_DEVICE = re.compile(r"torch\.(?:backends\.|_C\._)?(xpu|mps|mtia)(?:[._]|$)")
+_DEVICE = re.compile(r"torch\.(?:backends\.|_C\._)?(xpu|mps|mtia)(?:[._]|$)|.*\.(XPU|HPU|MTIA)$")
 
 
 class Exposed(NamedTuple):
@@ -35,16 +35,17 @@ class Exposed(NamedTuple):
 def exposed_uses(file: File) -> list[Exposed]:
     flow = Flow(file.source, across_files=True)
     found = []
-    for use in flow.uses():
+    # Most uses only rule out old releases, which another use in the file has ruled out already.
+    settled = dict.fromkeys(file.ranges, 0)
+    for use in sorted(flow.uses(), key=lambda use: -use.lacks):
         allowed = file.ranges.get(use.name.framework)
-        if (
-            allowed is None
-            or _is_never_evaluated(file.source, use.node)
-            or _is_caught(file.source, use)
-        ):
+        if allowed is None or not use.lacks & ~settled[allowed.framework]:
             continue
-        if not _is_behind_its_device(file.source, use):
-            found.append(_exposed(use, flow.reached(use.node), allowed))
+        if not any(test(file.source, use) for test in _SYNTACTIC_GUARDS):
+            exposed = _exposed(use, flow.reached(use.node), allowed)
+            if not exposed.allowed:
+                settled[allowed.framework] |= exposed.releases
+            found.append(exposed)
     return [each for each in found if each.releases]
 
 
@@ -117,8 +118,8 @@ def _runs_at_import(source: Source, node: ast.AST) -> bool:
     return True
 
 
-def _is_never_evaluated(source: Source, node: ast.AST) -> bool:
-    for parent, child in _fields_above(source, node):
+def _is_never_evaluated(source: Source, use: Use) -> bool:
+    for parent, child in _fields_above(source, use.node):
         if child is getattr(parent, "annotation", None) or child is getattr(
             parent, "returns", None
         ):
@@ -157,9 +158,15 @@ def _is_behind_its_device(source: Source, use: Use) -> bool:
         return False
     for parent, child in _fields_above(source, use.node):
         tests = [getattr(parent, "test", None), *getattr(parent, "values", [])[:-1]]
-        if any(test not in (None, child) and device[1] in ast.dump(test).lower() for test in tests):
+        if any(
+            test not in (None, child) and (device[1] or device[2]).lower() in ast.dump(test).lower()
+            for test in tests
+        ):
             return True
     return False
+
+
+_SYNTACTIC_GUARDS = (_is_never_evaluated, _is_caught, _is_behind_its_device)
 
 
 def one_answer(file: File) -> Iterator[Hit]:
