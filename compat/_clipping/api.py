@@ -63,7 +63,7 @@ def clip_grad_norm_(
 
     Args:
         parameters: As `tensors` there, and modules too. A module stands for its parameters, and
-            those of a `FullyShardedDataParallel` unit are split over its sharding group.
+            those of an FSDP wrapper's unit are split over its sharding group.
         max_norm: Zero or more. Infinity only measures. A tensor on an accelerator takes a sync.
         loss_scale: The gradients hold this many times their true values. They are unscaled in the
             same pass, and the unscaled norm is returned. A tensor is not synced. Do not pass it

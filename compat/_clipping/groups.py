@@ -1,7 +1,7 @@
 """Process groups and meshes, as sets of ranks.
 
-Each question to torch.distributed is in a function marked `constant_when_compiled`. A compiler
-cannot trace most of them, and it reuses one group's `get_process_group_ranks` for the next group.
+Questions to torch.distributed are marked `constant_when_compiled`. A compiler cannot trace most
+of them, and it reuses one group's `get_process_group_ranks` for the next group.
 """
 
 from __future__ import annotations

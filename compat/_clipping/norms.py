@@ -14,7 +14,7 @@ from .pieces import FUSED_BLOCK, block_size, in_memory_order, split_all
 from .powers import blockwise_norm, combined, scaled_norm, squares_fit
 
 # Elsewhere torch's "fused" norm may be a loop that widens each whole tensor. A CPU tensor gets
-# this far only when it is fake, and like a meta tensor it then allocates nothing.
+# this far only if it is fake.
 _FUSING_DEVICES = ("cuda", "xpu", "cpu", "meta")
 
 

@@ -1,27 +1,31 @@
 """The table of upstream changes. Code asks for a row by name, and never for a release number."""
 
-from typing import Any, Callable, NamedTuple, Optional
+from typing import Any, Callable, Optional
 
 
-class Change(NamedTuple):
-    """Something that a framework offers from one release on."""
+class Change:
+    """Something that a framework offers from the release `since` on, or else a fallback."""
 
-    feature: str  # the name that `supports` takes
-    capability: Optional[str]  # the job that it does, if the row is an adapter
-    since: Optional[str] = None  # None for a capability's fallback
-    probe: Optional[str] = None  # an attribute that exists where the feature does, if any does
-    note: str = ""
-    pull: Optional[int] = None  # the number of the upstream pull request, on the framework's GitHub
-    confirm: Optional[Callable[[Any], bool]] = None  # examines the probed attribute
-    is_private: bool = False  # `supports` refuses it, so it may be renamed or removed
-
-    @property
-    def framework(self) -> str:
-        return self.feature.partition(".")[0]
-
-    @property
-    def adapter(self) -> str:
-        return self.feature.partition(".")[2]
+    def __init__(
+        self,
+        feature: str,
+        capability: Optional[str],
+        since: Optional[str] = None,
+        probe: Optional[str] = None,
+        note: str = "",
+        pull: int = 0,
+        confirm: Optional[Callable[[Any], bool]] = None,
+        is_private: bool = False,
+    ) -> None:
+        self.feature = feature  # the name that `supports` takes, unless the row is private
+        self.framework, self.adapter = feature.split(".")
+        self.capability = capability  # the job that it does, if the row is an adapter
+        self.since = since
+        self.probe = probe  # an attribute that exists where the feature does, if any does
+        self.note = note
+        self.pull = pull  # the number of the upstream pull request
+        self.confirm = confirm  # examines the probed attribute
+        self.is_private = is_private
 
 
 # Better ways to do a job. Under `override_version` the library does as that release would.

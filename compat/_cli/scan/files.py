@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 import tokenize
 from bisect import bisect_right
 from typing import Iterator, NamedTuple
@@ -15,11 +14,6 @@ from .rules import base, releases
 from .rules.base import File, Hit
 from .source import Source
 from .uses import uses_in
-
-# A file with none of these has no gate, so its comparisons need not be read.
-_GATE_WORDS = re.compile(
-    r"version|major|minor|\bcompat\b|requirement|mark\.requires|(torch|ort|triton|cuda)\w*_(g|l|m|at|af|b|s|n|o|eq)\w*\("
-)
 
 
 class Finding(NamedTuple):
@@ -74,9 +68,9 @@ def report_on(path: str, settings: Settings, *, asks_for_range: bool = False) ->
 
 def _report(path: str, settings: Settings, asks_for_range: bool) -> Report:
     document = documents.read(path)
-    text, lowered = document.text, document.text.lower()
+    text = document.text
     source = Source(text, documents.parsed(text, path), path)
-    file = base.prepared(source, settings.ranges, may_have_gates=bool(_GATE_WORDS.search(lowered)))
+    file = base.prepared(source, settings.ranges)
     ignores = ignores_in(text)
 
     hits = [(code, hit) for code, hit in _hits(file) if not _is_ignored(ignores, code, hit)]

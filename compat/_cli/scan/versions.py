@@ -27,6 +27,7 @@ _PARSERS = ("parse", "parse_version", "Version", "LooseVersion", "PkgVersion", "
 _TUPLE_PARSERS = ("digit_version", "version_tuple", "version_to_tuple")  # they drop the label
 _METADATA = ("importlib.metadata.version", "importlib_metadata.version")
 _ENVIRONMENT = ("os.environ", "os.environ.get", "os.getenv")
+_IMPORTED = ("__version__", "cuda", "hip", "version_info")  # what `_imported` looks for
 _STRING_METHODS = ("split", "partition", "strip", "lower")
 
 
@@ -117,7 +118,7 @@ class Versions:
                 return found._replace(is_certain=False)  # another assignment may have run
             return found
         if isinstance(node, ast.Attribute):
-            return self._imported(node) or self._attribute(node)
+            return (node.attr in _IMPORTED and self._imported(node)) or self._attribute(node)
         if isinstance(node, ast.Call):
             return self._called(node)
         if isinstance(node, ast.Subscript):
@@ -205,6 +206,8 @@ class Versions:
 
     def _called(self, call: ast.Call) -> Held | None:
         name, function = last_name(call), call.func
+        if name in ("len", "type"):  # the commonest calls in a comparison
+            return None
         path = self.source.dotted(function)
         if path in _METADATA:
             return _distribution(call)
@@ -316,6 +319,7 @@ def _part(whole: Held | None, index: object) -> Held | None:
     return whole.then(itemgetter(index), form=_PARTS[index])
 
 
+@lru_cache(maxsize=4096)
 def _by_name(name: str, suffix: Suffix) -> Held | None:
     lowered = name.lower()
     if "version" not in lowered and "major" not in lowered and "minor" not in lowered:

@@ -31,12 +31,10 @@ class Hit(NamedTuple):
 Rule = Callable[[File], Iterable[Hit]]
 
 
-def prepared(source: Source, ranges: dict[str, Range], *, may_have_gates: bool) -> File:
+def prepared(source: Source, ranges: dict[str, Range]) -> File:
     flow = Flow(source, across_files=False)
-    nodes: list[ast.expr] = []
-    if may_have_gates:
-        nodes += source.all(ast.Compare)
-        for name, calls in source.calls.items():
-            if name == "startswith" or name in OUR_GATES or may_be_helper(name):
-                nodes += calls
+    nodes: list[ast.expr] = [*source.all(ast.Compare)]
+    for name, calls in source.calls.items():
+        if name == "startswith" or name in OUR_GATES or may_be_helper(name):
+            nodes += calls
     return File(source, flow, [gate for node in nodes for gate in flow.gates(node)], ranges)
