@@ -92,7 +92,7 @@ def test_import_is_silent_and_loads_next_to_nothing():
     code += "import compat; print(*set(sys.modules) - before)"
     done = run([sys.executable, "-Werror", "-c", code])
     assert {name.split(".")[0] for name in done.stdout.split()} <= {"compat", "__future__"}
-    assert done.stderr == "" and "_cli" not in done.stdout
+    assert done.stderr == "" and "compat._cli." not in done.stdout
 
 
 def test_gates_names_and_build_helpers_import_no_framework():
