@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .definitions import import_root
 from .rules.base import Hit
-from .source import Source, literal
+from .source import Source
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
@@ -96,11 +96,9 @@ def _line_for_import(source: Source) -> int:
     body = source.tree.body
     first = body[0]
     line = min(each.lineno for each in [first, *getattr(first, "decorator_list", [])]) - 1
+    has_docstring = ast.get_docstring(source.tree) is not None
     for statement, following in zip(body, body[1:]):
-        is_docstring = statement is first and isinstance(
-            literal(getattr(first, "value", None)), str
-        )
-        if not (isinstance(statement, _IMPORTS) or (is_docstring and isinstance(first, ast.Expr))):
+        if not (isinstance(statement, _IMPORTS) or (has_docstring and statement is first)):
             break
         if following.lineno > _span(statement)[1][0]:  # not `import a; b()`
             line = _span(statement)[1][0]

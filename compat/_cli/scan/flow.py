@@ -310,9 +310,8 @@ class Flow:
             succeeds = self._succeeds(statement.body)
             fails = unknown if succeeds is always else negated(succeeds)
             handled = all_of([fails, any_of(self._ends(each.body) for each in statement.handlers)])
-            return any_of(
-                [all_of([succeeds, self._ends(statement.body + statement.orelse)]), handled]
-            )
+            unhindered = all_of([succeeds, self._ends(statement.body + statement.orelse)])
+            return any_of([unhindered, handled])
         value = getattr(statement, "value", None)
         if isinstance(statement, ast.Assign) and last_name(statement.targets[0]) == "pytestmark":
             return all_of(map(self._not_skipped, getattr(value, "elts", [value])))

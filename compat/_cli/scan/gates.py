@@ -235,9 +235,9 @@ def may_be_helper(name: str) -> bool:
     lowered = name.lower()
     if "version" in lowered or "requirement" in lowered:
         return True
-    return any(word in lowered for word in PACKAGE_WORDS) and bool(
-        package_named(name, _PHRASE_STARTS)
-    )
+    if not any(word in lowered for word in PACKAGE_WORDS):
+        return False
+    return bool(package_named(name, _PHRASE_STARTS))
 
 
 def _helper(versions: Versions, call: ast.Call) -> list[Gate]:

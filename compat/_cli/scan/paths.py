@@ -51,10 +51,8 @@ def _is_skipped(parent: str, name: str) -> bool:
     def holds(file: str) -> bool:
         return os.path.exists(os.path.join(parent, name, file))
 
-    if (
-        name.lower() in _OUTPUT_FOLDERS
-    ):  # unless it is a package, as one for distributed code may be
-        return not holds("__init__.py")
+    if name.lower() in _OUTPUT_FOLDERS:
+        return not holds("__init__.py")  # a package for distributed code may be called dist
     is_environment = (
         name in ("site-packages", "node_modules") or holds("pyvenv.cfg") or holds("conda-meta")
     )

@@ -42,6 +42,7 @@ class Source:
         self._by_name: dict[str, list[ast.AST]] = defaultdict(list)
         for name, binder in self.bindings():
             self._by_name[name].append(binder)
+        self._only_imported = dict(self._names_of_one_import())
         self._by_scope: dict[str, dict[ast.AST, list[ast.AST]]] = {}
         self._in_order: dict[tuple[ast.AST, str], tuple[list[tuple[int, int]], list[ast.AST]]] = {}
         self._stored: dict[str, list[ast.Attribute]] | None = None
@@ -82,7 +83,7 @@ class Source:
         yield from ((n.arg, n) for n in self.all(ast.arg))
         yield from ((n.name, n) for n in self.all(ast.FunctionDef))
         yield from ((n.name, n) for n in self.all(ast.ClassDef))
-        yield from ((n.asname or n.name.partition(".")[0], n) for n in self.all(ast.alias))
+        yield from ((_bound_name(n), n) for n in self.all(ast.alias))
 
     def all(self, kind: type[_Node]) -> list[_Node]:
         return self._nodes[kind]
@@ -192,6 +193,8 @@ class Source:
         return self.origin(node).path
 
     def origin(self, node: ast.expr, depth: int = 8) -> Origin:
+        if isinstance(node, ast.Name) and node.id in self._only_imported:
+            return self._only_imported[node.id]
         node = self.follow(node)
         if isinstance(node, ast.Attribute) and depth:
             owner = self.origin(node.value, depth - 1)
@@ -200,10 +203,30 @@ class Source:
             return Origin()
         alias = self.binder(node)
         if isinstance(alias, ast.alias):
-            if alias.asname or isinstance(self.parents[alias], ast.ImportFrom):
-                return self.imported_by(alias)
-            return Origin(alias.name.partition(".")[0])
+            return self._bound_by(alias)
         return Origin("torch" if node.id == "torch" else "")  # a star import may have brought it
+
+    def _bound_by(self, alias: ast.alias) -> Origin:
+        """`import a.b` binds only `a`."""
+        if alias.asname or isinstance(self.parents[alias], ast.ImportFrom):
+            return self.imported_by(alias)
+        return Origin(alias.name.partition(".")[0])
+
+    def _names_of_one_import(self) -> Iterator[tuple[str, Origin]]:
+        """The names that mean the same in every scope, and so need no search for their binder."""
+        for name in {_bound_name(alias) for alias in self.all(ast.alias)}:
+            binders = self._by_name[name]
+            imports = [self._bound_by(each) for each in binders if isinstance(each, ast.alias)]
+            if len(imports) == len(binders) and len(set(imports)) == 1:
+                yield name, imports[0]
+
+    def is_ambiguous(self, name: ast.Name) -> bool:
+        """Whether it may stand for several things, as after a `try` that imports one of two."""
+        if name.id in self._only_imported:
+            return False
+        binders = self.binders(name)
+        meanings = {self.imported_by(b).path if isinstance(b, ast.alias) else b for b in binders}
+        return len(meanings) > 1
 
     def imported_by(self, alias: ast.alias) -> Origin:
         statement = self.parents[alias]
@@ -215,6 +238,10 @@ class Source:
     def rest_of_line(self, node: ast.expr | ast.stmt) -> str:
         # ast counts columns in UTF-8 bytes.
         return self.lines[node.lineno - 1].encode()[node.col_offset :].decode(errors="ignore")
+
+
+def _bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def last_name(node: ast.AST | None) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from enum import Enum
+from functools import lru_cache
 from typing import Iterator, NamedTuple
 
 from ..._versions.names import FRAMEWORKS
@@ -41,6 +42,7 @@ def name_of(source: Source, node: ast.expr, *more: str) -> Name | None:
     return Name(".".join([path, *more]), imported)
 
 
+@lru_cache(maxsize=None)
 def _known_part(name: Name) -> Name:
     """The longest start of the name that a release has. Vendors' plug-ins add the rest."""
     while not index.presence(name).has:
@@ -68,9 +70,9 @@ def _attributes_and_keywords(source: Source) -> Iterator[Use]:
         call = source.parents[node]
         is_called = isinstance(call, ast.Call) and call.func is node
         base = name_of(source, root) if attributes or is_called else None
-        if base is None or _is_ambiguous(source, root):
+        if base is None or (root.id not in FRAMEWORKS and source.is_ambiguous(root)):
             continue
-        whole = base._replace(dotted=".".join([base.dotted, *attributes]))
+        whole = Name(".".join([base.dotted, *attributes]), base.imported)
         if f"{whole.dotted}.".startswith(supplied):
             continue
         name = _known_part(whole)
@@ -78,7 +80,7 @@ def _attributes_and_keywords(source: Source) -> Iterator[Use]:
         # Where the root itself is missing, its import is the finding.
         yield Use(node, name, lacks & ~index.presence(base).lacks, Raises.ATTRIBUTE)
         for keyword in call.keywords if isinstance(call, ast.Call) and is_called else []:
-            with_keyword = whole._replace(keyword=keyword.arg or "**")
+            with_keyword = Name(whole.dotted, whole.imported, keyword.arg or "**")
             found = index.presence(with_keyword)
             if found.has:
                 yield Use(node, with_keyword, found.lacks & ~lacks, Raises.KEYWORD)
@@ -103,12 +105,3 @@ def _whole_chain(source: Source, root: ast.Name) -> tuple[ast.expr, list[str]]:
         attributes.append(parent.attr)
         node, parent = parent, source.parents[parent]
     return node, attributes
-
-
-def _is_ambiguous(source: Source, root: ast.Name) -> bool:
-    """Whether the name may stand for several things, as after a `try` that imports one of two."""
-    binders = source.binders(root)
-    if len(binders) < 2 or root.id in FRAMEWORKS:
-        return False
-    meanings = {source.imported_by(b).path if isinstance(b, ast.alias) else b for b in binders}
-    return len(meanings) > 1

@@ -37,11 +37,9 @@ def sees_the_label(file: File) -> Iterator[Hit]:
 
 
 def _sees_the_label(file: File, gate: Gate) -> bool:
-    if (
-        gate.sign in (">=", "<")
-        or not _is_parsed(file, gate)
-        or gate.held.suffix is not Suffix.LABEL
-    ):
+    if gate.sign in (">=", "<") or not _is_parsed(file, gate):
+        return False
+    if gate.held.suffix is not Suffix.LABEL:
         return False
     if gate.package.replace("-", "_") not in LABELLED or not _PLAIN_RELEASE.fullmatch(gate.bound):
         return False

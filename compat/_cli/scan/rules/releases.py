@@ -120,16 +120,11 @@ def _runs_at_import(source: Source, node: ast.AST) -> bool:
 
 def _is_never_evaluated(source: Source, use: Use) -> bool:
     for parent, child in _fields_above(source, use.node):
-        if child is getattr(parent, "annotation", None) or child is getattr(
-            parent, "returns", None
-        ):
-            is_local = isinstance(parent, ast.AnnAssign) and isinstance(
-                source.scope(parent), FUNCTIONS
-            )
-            futures = [
-                each for each in source.global_binders("annotations") if isinstance(each, ast.alias)
-            ]
-            return is_local or bool(futures)
+        if child in (getattr(parent, "annotation", None), getattr(parent, "returns", None)):
+            if isinstance(parent, ast.AnnAssign) and isinstance(source.scope(parent), FUNCTIONS):
+                return True  # a local variable's
+            # Under `from __future__ import annotations`, none is evaluated.
+            return any(isinstance(each, ast.alias) for each in source.global_binders("annotations"))
         if isinstance(parent, ast.stmt):
             break
     return False

@@ -152,12 +152,8 @@ def matched_by_characters(file: File) -> Iterator[Hit]:
     for gate in file.gates:
         is_equality = gate.kind is Kind.COMPARISON and gate.sign in ("==", "!=")
         is_text = gate.held.form in (*_TEXTS, Form.NAMED) and not gate.held.is_number
-        if (
-            is_text
-            and gate.package
-            and "." in gate.bound
-            and (is_equality or gate.kind is Kind.SEARCH)
-        ):
+        is_match = is_equality or gate.kind is Kind.SEARCH
+        if is_text and is_match and gate.package and "." in gate.bound:
             yield from _matches_too_much(gate)
     for node in file.source.all(ast.Subscript):
         if literal(node.slice) == 2 or _bounds_of(node.slice) == (2, 3):
