@@ -40,7 +40,8 @@ def read(path: str) -> Document:
     with open(path, "rb") as file:
         data = file.read()
     if not is_notebook(path):
-        return Document(importlib.util.decode_source(data), [])
+        # Python ends a line at a lone CR too, but its search for a `coding` line does not.
+        return Document(importlib.util.decode_source(re.sub(rb"\r\n?", b"\n", data)), [])
     try:
         return _joined_cells(json.loads(data))
     except (AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
