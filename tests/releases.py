@@ -36,7 +36,7 @@ TORCH = {
     "2.2": ["jagged", "jagged views", "mesh slices", "float8_e4m3fnuz", "float8_e5m2fnuz"],
     "2.3": ["copy-on-write", "GradScaler on the CPU", "FSDP on the CPU"],
     "2.4": ["fake groups", "traced pooling", "mkldnn sizes", "partial products", "fused norms"],
-    "2.6": ["fully_shard"],
+    "2.7": ["fully_shard on the CPU"],
     "2.13": ["traced clipping", "a right lp_pool"],
     "2.16": ["stable ABI", "float8_e5m3fnu", "fake CUDA"],
 }

@@ -17,8 +17,8 @@ example = SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "transformer_
 NEEDS = {
     example.ddp: "DDP on the CPU",
     example.fsdp_wrapper: "FSDP on the CPU",
-    example.fsdp2: "fully_shard",
-    example.fsdp2_and_tensor: "fully_shard",
+    example.fsdp2: "fully_shard on the CPU",
+    example.fsdp2_and_tensor: "fully_shard on the CPU",
     example.tensor_and_pipeline: "float32",
 }
 OVERFLOW_AT = 5 if mode == "scaled" else None
