@@ -1,5 +1,4 @@
-"""Version gates, sizes and gradient clipping that give one answer across torch and onnxruntime
-releases, and a scan of which releases your code runs on. Importing it imports no framework."""
+"""Version gates, sizes, gradient clipping and a scan, across torch and onnxruntime releases."""
 
 from ._clipping.api import (
     clip_grad_norm_,

@@ -12,7 +12,6 @@ from .._core.annotations import Device, Tensor, TorchDType
 from .._core.rounding import INF
 from .._versions.gates import constant_when_compiled
 
-_DEVICE_AND_DTYPE = attrgetter("device", "dtype")
 _has_float64 = {"cpu": True, "cuda": True, "meta": True, "mps": False, "maia": False}
 
 
@@ -85,7 +84,7 @@ def can_fuse(tensors: list[Tensor], foreach: bool | None) -> bool:
 
 
 def by_device_and_dtype(tensors: list[Tensor]) -> list[list[Tensor]]:
-    if tensors and not is_tracing() and len(set(map(_DEVICE_AND_DTYPE, tensors))) == 1:
+    if not is_tracing() and len(set(map(attrgetter("device", "dtype"), tensors))) == 1:
         return [tensors]  # the usual case, at half the cost of the loop
     groups: dict[tuple[Device, TorchDType], list[Tensor]] = {}
     for tensor in tensors:

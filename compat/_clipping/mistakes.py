@@ -10,8 +10,6 @@ from .._core.annotations import Tensor
 from . import fsdp, groups
 from .inputs import Inputs
 
-_CALLER = 6  # frames from `warn` up to the user's code
-
 
 def warn(inputs: Inputs, of_gradients: bool, *, needs_group: bool = False) -> None:
     """Call this after the collectives, since a warning may be set to raise."""
@@ -25,7 +23,7 @@ def warn(inputs: Inputs, of_gradients: bool, *, needs_group: bool = False) -> No
         if message is None and needs_group:
             message = _forgotten_group(inputs)
     if message is not None:
-        warnings.warn(message, UserWarning, stacklevel=_CALLER)
+        warnings.warn(message, UserWarning, stacklevel=6)  # the user's own line
 
 
 def _gradients_elsewhere(inputs: Inputs) -> str | None:

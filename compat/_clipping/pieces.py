@@ -8,7 +8,7 @@ from .._backends.torch import torch
 from .._backends.torch.tracing import is_tracing
 from .._core.annotations import Device, Tensor
 
-# Up to torch 2.8 the fused CUDA kernels index in 32 bits, and fail from 2**31 elements:
+# Up to torch 2.8 the fused CUDA kernels index in 32 bits:
 # https://github.com/pytorch/pytorch/pull/156872
 FUSED_BLOCK = 2**30
 

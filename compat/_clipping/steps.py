@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, TypeVar
+from typing import Any, Callable, TypeVar
 
 from .._backends.torch import has, torch
 from .._backends.torch.tracing import eager_on_old_compilers
@@ -21,11 +21,12 @@ _Result = TypeVar("_Result")
 
 
 def run(step: Callable[..., _Result], *given: object, **options: object) -> _Result:
-    def without_grad() -> _Result:
-        with torch.no_grad():
-            return step(*given, **options)
+    return eager_on_old_compilers(_without_grad, has.compiled_clipping)(step, given, options)
 
-    return eager_on_old_compilers(without_grad, has.compiled_clipping)()
+
+def _without_grad(step: Callable[..., _Result], given: Any, options: Any) -> _Result:
+    with torch.no_grad():
+        return step(*given, **options)
 
 
 def clip(

@@ -24,9 +24,7 @@ def _read_and_pool(
     if not abs(p) > 0:
         raise CompatValueError(f"norm_type must be a non-zero number, not {quote(norm_type)}")
     kernel = _per_dimension(kernel_size, dims, "kernel_size")
-    steps = kernel
-    if stride is not None:
-        steps = _per_dimension(stride, dims, "stride")
+    steps = kernel if stride is None else _per_dimension(stride, dims, "stride")
     ceil_mode = read_flag(ceil_mode, "ceil_mode")
     if isinstance(norm_type, torch.Tensor) and norm_type.requires_grad and abs(p) != INF:
         return windows.lp_pool(input, norm_type, kernel, steps, ceil_mode)  # keep its gradient

@@ -136,6 +136,22 @@ def test_torch_compile(name):
 
 
 @pytest.mark.slow
+def test_a_loop_stops_recompiling_even_where_the_graph_breaks():
+    needs("torch.compile")
+    dynamo = importlib.import_module("torch._dynamo")
+    dynamo.reset()
+    model, frames = torch.nn.Linear(3, 3), []
+    with quietly():
+        clip = torch.compile(lambda: compat.clip_grad_norm_(model, 1.0), backend="eager")
+        for _ in range(6):
+            model.zero_grad()
+            model(torch.ones(3)).sum().backward()
+            assert clip().item() == close(12**0.5, 1e-6)  # twelve gradients of 1
+            frames.append(dynamo.utils.counters["frames"]["total"])
+    assert frames[-1] == frames[1]
+
+
+@pytest.mark.slow
 def test_an_override_around_the_first_call_does_not_stop_later_compiling():
     needs("traced clipping")
     script = """

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, TypeVar
+from typing import Any, Callable, Iterable, TypeVar, cast
 
 import torch
 
 from . import has
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_uncompiled: dict[object, Any] = {}
 
 
 def is_compiling() -> bool:
@@ -36,5 +37,6 @@ def eager_on_old_compilers(function: _Function, compiler_copes: bool) -> _Functi
     """The function, kept out of the graph of a compiler that cannot trace it."""
     if compiler_copes or not is_compiling():
         return function
-    eager: _Function = torch._dynamo.disable(function)
-    return eager
+    if function not in _uncompiled:  # each new wrapper recompiles its caller
+        _uncompiled[function] = torch._dynamo.disable(function)
+    return cast(_Function, _uncompiled[function])

@@ -86,7 +86,8 @@ def _hidden_mkldnn_buffer(tensor: Tensor) -> OpaqueBuffer | None:
 
 def _call_vector_norm(rows: Tensor, p: float) -> Tensor:
     """From 1.9, which deprecates `norm`. Gives the norms along the last dimension."""
-    norms: Tensor = torch.linalg.vector_norm(rows, p, -1)
+    # Given -1, the meta kernel of 2.9 keeps a dimension of length 1.
+    norms: Tensor = torch.linalg.vector_norm(rows, p, rows.dim() - 1)
     return norms
 
 
@@ -132,8 +133,6 @@ def multiply_each(tensors: list[Tensor], factor: Tensor) -> None:
 
 
 class _Adapters:
-    """One attribute for each capability."""
-
     def bind(self) -> None:
         self.element_size = pick(
             "torch", itemsize=_read_itemsize, element_size_method=_call_element_size
