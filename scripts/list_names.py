@@ -109,6 +109,8 @@ def key_of(value, path):
 
 
 def keywords_of(value):
+    if issubclass(type(value), enum.EnumMeta):  # its keywords are Python's, and change with that
+        return []
     try:
         parameters = list(inspect.signature(value).parameters.values())
     except (TypeError, ValueError):  # a builtin has no signature

@@ -100,6 +100,13 @@ def test_the_index_agrees_with_the_installed_release(framework, tmp_path):
     assert len(judged) > 0.98 * len(said) > {"torch": 5000, "onnxruntime": 100}[framework]
 
 
+def test_it_says_nothing_of_an_enums_keywords_which_depend_on_python():
+    name = index.Name("torch.onnx.JitScalarType")
+    assert index.presence(name).has
+    keyword = index.presence(name._replace(keyword="value"))
+    assert (keyword.has | keyword.lacks) & index.presence(name).has == 0
+
+
 def test_it_has_every_minor_release_in_under_1_mb():
     minors = [f"1.{n}" for n in range(14)] + [f"2.{n}" for n in range(17)]
     assert [each.minor for each in index.releases("torch")][: len(minors)] == minors
