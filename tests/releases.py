@@ -36,7 +36,8 @@ TORCH = {
     "2.2": ["jagged", "jagged views", "mesh slices", "float8_e4m3fnuz", "float8_e5m2fnuz"],
     "2.3": ["copy-on-write", "GradScaler on the CPU", "FSDP on the CPU"],
     "2.4": ["fake groups", "traced pooling", "mkldnn sizes", "partial products", "fused norms"],
-    "2.7": ["fully_shard on the CPU"],
+    # On the CPU it crashes in 2.6, and in 2.7 and 2.8 it sums gradients that it should average.
+    "2.9": ["fully_shard on the CPU"],
     "2.13": ["traced clipping", "a right lp_pool"],
     "2.16": ["stable ABI", "float8_e5m3fnu", "fake CUDA"],
 }
