@@ -210,7 +210,7 @@ class Source:
         """`import a.b` binds only `a`."""
         if alias.asname or isinstance(self.parents[alias], ast.ImportFrom):
             return self.imported_by(alias)
-        return Origin(alias.name.partition(".")[0])
+        return Origin(_bound_name(alias))
 
     def _names_of_one_import(self) -> Iterator[tuple[str, Origin]]:
         """The names that mean the same in every scope, and so need no search for their binder."""
