@@ -6,6 +6,7 @@ import warnings
 import pytest
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import FullyShardedDataParallel as FSDP
 from torch.distributed.fsdp import ShardingStrategy
 from torch.distributed.tensor.parallel import ColwiseParallel, parallelize_module
@@ -78,7 +79,7 @@ for use_orig_params in (False, True):
     norm = strictly(wrapped(WHOLE, WHOLE, use_orig_params).parameters(), 1)
     assert norm.item() == pytest.approx(expected, rel=1e-5)
 
-mesh = dist.init_device_mesh(DEVICE, (2, 2), mesh_dim_names=("data", "tensor"))
+mesh = init_device_mesh(DEVICE, (2, 2), mesh_dim_names=("data", "tensor"))
 model = parallelize_module(network(), mesh["tensor"], {"0": ColwiseParallel()})
 model = FSDP(model, device_mesh=mesh["data"], device_id=model[2].bias.device, use_orig_params=True)
 with refused(ValueError, "flattened tensor-parallel weights"):
