@@ -1,5 +1,6 @@
 """The FSDP wrapper, in every way that it lays a module out, against the unwrapped module."""
 
+import gc
 import itertools
 import warnings
 
@@ -14,6 +15,8 @@ from torch.distributed.tensor.parallel import ColwiseParallel, parallelize_modul
 import compat
 from helpers import DEVICE, assert_same_bits_on_every_rank, join_ranks, leave_ranks, refused
 
+# torch 2.3 warns when an old wrapper is collected, which could happen in the middle of `strictly`.
+gc.disable()
 rank = join_ranks()
 x = [dist.new_group(ranks) for ranks in ([0, 1], [2, 3])][rank // 2]
 y = [dist.new_group(ranks) for ranks in ([0, 2], [1, 3])][rank % 2]
