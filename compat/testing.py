@@ -2,12 +2,12 @@
 
 This module does not need pytest, so `override_version` works under any test runner.
 
-PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if a conftest imported it first.
+PYTEST_DONT_REWRITE: this module has no asserts for pytest to rewrite. Without that word, pytest
+would warn whenever a conftest imports the module before loading it as a plugin.
 """
 
 from __future__ import annotations
 
-import re
 import threading
 import warnings
 from contextlib import contextmanager
@@ -15,17 +15,20 @@ from typing import Any, Iterator, Mapping, Optional
 
 from ._errors import CompatTypeError, check_choice
 from ._features.changes import FEATURES
-from ._features.selection import bind_again, supports
+from ._features.selection import supports, update_selections
 from ._versions.detection import detect, overrides
 from ._versions.gates import forget_answers, matches
 from ._versions.names import FRAMEWORKS, canonical
+from ._versions.parsing import split_requirement
 from ._versions.version import Bound, Version, parse_version
 
 __all__ = ["override_version"]
 
-_active: dict[object, tuple[str, Version | None]] = {}  # in the order that they were entered
+# The name and version of each override that has not ended, in the order that they started.
+_active: dict[object, tuple[str, Version | None]] = {}
 _lock = threading.RLock()
-# The adapter for old releases calls what new ones deprecate. The comment makes the filter ours.
+# The adapter for torch 1.x calls `Tensor.storage()`, which warns from torch 2.0. The regex comment
+# marks this filter, so that `_apply` removes only its own.
 _DEPRECATED = "TypedStorage is deprecated(?#override_version)"
 
 
@@ -56,12 +59,13 @@ def override_version(name: str, text: Optional[Bound]) -> Iterator[None]:
 
 
 def _apply() -> None:
-    wanted = dict(_active.values())
+    """Make detection, gates and adapters follow the overrides that are active now."""
+    wanted = dict(_active.values())  # for each name, the latest override
     overrides.update(wanted)
     for name in overrides.keys() - wanted.keys():
         del overrides[name]
     forget_answers()
-    bind_again()
+    update_selections()
     # Not `catch_warnings`, which keeps a filter for good if blocks end out of order.
     filters: Any = warnings.filters
     filters[:] = [each for each in filters if getattr(each[1], "pattern", "") != _DEPRECATED]
@@ -70,10 +74,11 @@ def _apply() -> None:
 
 
 def pytest_configure(config: Any) -> None:
+    """pytest's hook, which adds the `requires` marker."""
     import pytest
 
     class RequiresMarker:
-        # Before pytest's own hook, which then reports the skip at the test's line and not at ours.
+        # Run before pytest's own hook, so that pytest reports the skip at the test's line.
         @pytest.hookimpl(tryfirst=True)
         def pytest_runtest_setup(self, item: pytest.Item) -> None:
             for marker in item.iter_markers("requires"):
@@ -93,22 +98,27 @@ def pytest_configure(config: Any) -> None:
 
 
 def pytest_report_header() -> str:
+    """pytest's hook, which prints the installed frameworks above the results."""
     return "tensor-compat: " + ", ".join(_installed(name) for name in FRAMEWORKS)
 
 
-def _unmet(features: tuple[str, ...], specifiers: Mapping[str, str]) -> Iterator[str]:
-    for name in specifiers:
+def _unmet(needs: tuple[str, ...], specifiers: Mapping[str, str]) -> Iterator[str]:
+    """A reason for each argument of one `requires` marker that the installed packages miss."""
+    for name, spec in specifiers.items():
         check_choice("framework", name, FRAMEWORKS)
-    parsed = [re.fullmatch(r"\s*([\w.-]+)\s*([<>=!~].*)", str(each)) for each in features]
-    for name, spec in [*specifiers.items(), *(found.groups() for found in parsed if found)]:
         if not matches(name, spec):
             yield f"needs {name}{spec}, found {_installed(name)}"
-    for feature in (each for each, found in zip(features, parsed) if not found):
-        if feature in FRAMEWORKS:
-            if detect(feature).version is None:
-                yield f"needs {feature}, found {_installed(feature)}"
-        elif not supports(feature):
-            yield f"needs {feature}, found {_installed(FEATURES[feature].framework)}"
+    for need in needs:
+        requirement = split_requirement(str(need))
+        if requirement is not None:
+            name, spec = requirement
+            if not matches(name, spec):
+                yield f"needs {name}{spec}, found {_installed(name)}"
+        elif need in FRAMEWORKS:
+            if detect(need).version is None:
+                yield f"needs {need}, found {_installed(need)}"
+        elif not supports(need):
+            yield f"needs {need}, found {_installed(FEATURES[need].framework)}"
 
 
 def _installed(name: str) -> str:

@@ -2,79 +2,117 @@
 
     python scripts/index_release.py torch 2.17 [MINOR...]
 
-It installs the newest patch of that minor release with uv, which needs a Python that has a wheel.
-Afterwards, run generate_docs.py.
+It installs the newest patch of that minor release with uv, which needs the Pythons that have a
+wheel. Afterwards, run generate_docs.py.
 """
+
+from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import urllib.request
+from functools import lru_cache
 from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
 
 from compat._cli.releases import index
 
 SCRIPTS = Path(__file__).resolve().parent
 FILE = SCRIPTS.parent / "compat" / "_cli" / "releases" / index.FILE_NAME
 # The first release whose wheels work beside numpy 2. Earlier ones crash, or cannot convert arrays.
-NUMPY_2_FROM = {"torch": (2, 3), "onnxruntime": (1, 19)}
-# It imports pkg_resources' copy of packaging, without requiring it.
+NUMPY_2_FROM = {"torch": Version("2.3"), "onnxruntime": Version("1.19")}
+# torch 1.10 imports pkg_resources' copy of packaging, without requiring setuptools.
 OTHER_PINS = {("torch", "1.10"): ["setuptools<70"]}
+# Other distributions of a framework that have wheels for Linux. Their patches differ.
+OTHER_BUILDS = {
+    "torch": [],
+    "onnxruntime": [f"onnxruntime-{each}" for each in "gpu openvino training training-cpu".split()],
+}
+COMPILE = "import torch; torch.compile(lambda x: x + 1, backend='aot_eager')(torch.ones(1))"
 
 
-def numbers(version):
-    return tuple(map(int, version.split(".")))
-
-
-def published(framework, minor):
-    """The release, with the wheels that it has for Linux on x86-64."""
-    project = f"{os.environ.get('UV_DEFAULT_INDEX', 'https://pypi.org/simple')}/{framework}/"
+@lru_cache(maxsize=None)
+def wheel_names(distribution: str) -> list[str]:
+    page = f"{os.environ.get('UV_DEFAULT_INDEX', 'https://pypi.org/simple')}/{distribution}/"
     accept = {"Accept": "application/vnd.pypi.simple.v1+json"}
-    with urllib.request.urlopen(urllib.request.Request(project, headers=accept)) as response:
+    with urllib.request.urlopen(urllib.request.Request(page, headers=accept)) as response:
         files = [file for file in json.load(response)["files"] if not file.get("yanked")]
-    wheel = rf"{framework}-({re.escape(minor)}\.\d+)(?:-\d\w*)?-cp3(\d+)-cp3\d+m?-manylinux.*x86_64"
-    found = [match for match in (re.match(wheel, file["filename"]) for file in files) if match]
-    if not found:
-        sys.exit(f"{framework} {minor} has no wheel for Linux on x86-64")
-    wheels = {}
-    for version, python in sorted({(numbers(match[1]), int(match[2])) for match in found}):
+    return [file["filename"] for file in files if file["filename"].endswith("x86_64.whl")]
+
+
+def wheels_of(distribution: str, minor: str) -> dict[str, list[str]]:
+    """Each patch of the minor release, with the Pythons that have a wheel for Linux on x86-64."""
+    found = set()
+    for _, version, _, tags in map(parse_wheel_filename, wheel_names(distribution)):
+        if version.release[:2] != Version(minor).release or str(version) != version.base_version:
+            continue
+        for tag in tags:
+            is_free_threaded = tag.abi.endswith("t")
+            if "manylinux" in tag.platform and tag.abi[:3] == "cp3" and not is_free_threaded:
+                found.add((version, int(tag.interpreter[3:])))
+    wheels: dict[str, list[str]] = {}
+    for version, python in sorted(found):
         if python >= 7:
-            wheels.setdefault(".".join(map(str, version)), []).append(f"3.{python}")
-    pins = ["numpy<2"] if numbers(minor) < NUMPY_2_FROM[framework] else []
-    return index.Release(wheels, pins + OTHER_PINS.get((framework, minor), []))
+            wheels.setdefault(str(version), []).append(f"3.{python}")
+    return wheels
 
 
-def facts_of(framework, release):
-    supported = release.wheels[release.version]
-    pythons = [each for each in supported if shutil.which(f"python{each}")]
-    if not shutil.which("uv") or not pythons:
-        sys.exit(f"this needs uv on PATH, and one of Python {', '.join(supported)}")
-    with tempfile.TemporaryDirectory() as folder:
-        python, output = Path(folder, "venv", "bin", "python"), Path(folder, "facts.json")
-        install = ["uv", "pip", "install", "-q", "--python", python]
-        for command in [
-            ["uv", "venv", "-q", "--python", f"python{pythons[-1]}", Path(folder, "venv")],
-            [*install, f"{framework}=={release.version}", *release.pins],
-            [python, "-W", "ignore", "-c", f"import {framework}"],  # so the pins are enough
-            [*install, "numpy", "setuptools<70", *release.pins],  # more of its modules import
-            [python, "-W", "ignore", SCRIPTS / "list_names.py", framework, output],
-        ]:
-            subprocess.run(command, check=True, cwd=folder)
-        return json.loads(output.read_text(encoding="utf-8"))
+def published(framework: str, minor: str) -> index.Release:
+    wheels = wheels_of(framework, minor)
+    if not wheels:
+        sys.exit(f"{framework} {minor} has no wheel for Linux on x86-64")
+    pins = ["numpy<2"] if Version(minor) < NUMPY_2_FROM[framework] else []
+    pins += OTHER_PINS.get((framework, minor), [])
+    builds = {name: wheels_of(name, minor) for name in OTHER_BUILDS[framework]}
+    return index.Release(wheels, pins, {name: each for name, each in builds.items() if each}, [])
 
 
-def main(framework, *minors):
+def measured(framework: str, release: index.Release) -> tuple[index.Release, dict[str, list[str]]]:
+    """The release with the Pythons that its torch.compile refuses, and the release's facts."""
+    refused: list[str] = []
+    has_compile = framework == "torch" and Version(release.version) >= Version("2.0")
+    for python in reversed(release.wheels[release.version]):
+        if not (shutil.which("uv") and shutil.which(f"python{python}")):
+            sys.exit(f"this needs uv and python{python} on PATH")
+        with tempfile.TemporaryDirectory() as folder:
+            program = installed(framework, release, python, folder)
+            if has_compile and subprocess.run([program, "-c", COMPILE], cwd=folder).returncode:
+                refused.append(python)
+                continue
+            output = Path(folder, "facts.json")
+            listing = [SCRIPTS / "listing" / "list_names.py", framework, output]
+            subprocess.run([program, "-W", "ignore", *listing], check=True, cwd=folder)
+            return release._replace(cannot_compile=refused), json.loads(output.read_bytes())
+    sys.exit(f"torch.compile of {release.version} works on no Python")
+
+
+def installed(framework: str, release: index.Release, python: str, folder: str) -> Path:
+    """The Python of a new environment that has the release."""
+    program = Path(folder, "venv", "bin", "python")
+    install = ["uv", "pip", "install", "-q", "--python", program]
+    for command in [
+        ["uv", "venv", "-q", "--python", f"python{python}", Path(folder, "venv")],
+        [*install, f"{framework}=={release.version}", *release.pins],
+        [program, "-W", "ignore", "-c", f"import {framework}"],  # so the pins are enough
+        [*install, "numpy", "setuptools<70", *release.pins],  # more of its modules import
+    ]:
+        subprocess.run(command, check=True, cwd=folder)
+    return program
+
+
+def main(framework: str, *minors: str) -> None:
     if framework not in NUMPY_2_FROM or not minors:
         sys.exit(__doc__)
     contents = index.unpacked(FILE.read_bytes())
     for minor in minors:
-        release = published(framework, minor)
-        contents[framework][minor] = release, facts_of(framework, release)
-        print(f"{framework} {release.version} is indexed")
+        contents[framework][minor] = measured(framework, published(framework, minor))
+        print(f"{framework} {minor} is indexed")
     FILE.write_bytes(index.packed(contents))
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import releases
 
-pytest.register_assert_rewrite("helpers", "scanning")
-pytest_plugins = ["pytester", "compat.testing", "scanning"]
+pytest.register_assert_rewrite("helpers", "ranks", "scanning")
+pytest_plugins = ["pytester", "compat.testing", "ranks", "scanning"]
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import importlib
 import importlib.util
 import os
@@ -107,54 +108,6 @@ def run_code(code, *paths):
         return run(python_command(script), env=environment(*paths)).stdout
 
 
-def device_for_ranks(count):
-    """NCCL needs a device for each rank."""
-    if DEVICE == "cuda" and require("torch").cuda.device_count() >= count:
-        return "cuda"
-    return "cpu"
-
-
-def run_on_ranks(count, script, folder, *arguments, device="cpu"):
-    """Run a path, or one of tests/scripts, as ranks that talk over loopback."""
-    env = environment(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
-    env["COMPAT_TEST_DEVICE"] = device
-    logs = [folder / f"rank{rank}.log" for rank in range(count)]
-    ranks = []
-    try:
-        for rank, log in enumerate(logs):
-            command = python_command(TESTS / "scripts" / script, rank, count, folder / "meeting")
-            with log.open("w") as output:
-                ranks.append(
-                    subprocess.Popen([*command, *arguments], env=env, stdout=output, stderr=output)
-                )
-        codes = [process.wait(timeout=400) for process in ranks]
-    finally:
-        for process in ranks:
-            process.kill()
-            process.wait()
-    assert codes == [0] * count, "\n".join(log.read_text() for log in logs)
-
-
-def join_ranks():
-    """Called by a script that `run_on_ranks` started. Gives its rank."""
-    import datetime
-
-    import torch
-    import torch.distributed as dist
-
-    rank, count = map(int, sys.argv[1:3])
-    backend = "gloo"
-    if DEVICE == "cuda":
-        backend = "nccl"
-        torch.cuda.set_device(rank)
-        torch.set_default_device(f"cuda:{rank}")
-    timeout = datetime.timedelta(seconds=180)
-    dist.init_process_group(
-        backend, init_method=f"file://{sys.argv[3]}", rank=rank, world_size=count, timeout=timeout
-    )
-    return rank
-
-
 def assert_hears_of_a_refusal(call):
     """On the CPU a peer of the refusing rank raises. Elsewhere its norm is NaN."""
     if DEVICE == "cpu":
@@ -164,14 +117,19 @@ def assert_hears_of_a_refusal(call):
         assert call().isnan()
 
 
-def leave_ranks():
-    """End the process without destroying its gloo groups, which can deadlock on the GIL."""
-    import torch.distributed as dist
+def new_storage_bytes():
+    """A function that gives the bytes of the storages made since, and still alive, by asking gc."""
+    import torch
 
-    dist.barrier()
-    if "COVERAGE_RUN" in os.environ:
-        importlib.import_module("coverage").Coverage.current().save()
-    os._exit(0)
+    def storages():
+        gc.collect()
+        tensors = [x for x in gc.get_objects() if type(x) in (torch.Tensor, torch.nn.Parameter)]
+        tensors += [x.grad for x in tensors if x.is_leaf and x.grad is not None]
+        real = [x.untyped_storage() for x in tensors if x.device.type == "cpu"]
+        return {storage.data_ptr(): storage for storage in real}
+
+    before = storages()  # these stay alive, so that no address is reused
+    return lambda: sum(each.nbytes() for key, each in storages().items() if key not in before)
 
 
 def install(site, module, version=None, file="__init__.py"):

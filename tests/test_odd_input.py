@@ -37,7 +37,7 @@ def test_what_could_crash_or_hang(case, modules):
         require(module)
     if case == "zero_tensor":
         needs("zero tensors", "OrtValue")
-    run(python_command(TESTS / "scripts" / "dangerous_input.py", case))
+    run(python_command(TESTS / "dangerous_input.py", case))
 
 
 def is_installed(module):

@@ -41,7 +41,7 @@ def test_a_package_can_be_made_missing():
         for name in ("packaging", "torch", "torch.cuda"):
             assert (compat.detect(name).status, compat.detect(name).version) == ("missing", None)
             assert not compat.at_least(name, "0") and not compat.matches(name, "")
-        assert not compat.supports("torch.quantized")
+        assert not compat.supports("torch.bfloat16")
         with refused(ImportError, "it is missing"):
             compat.require("packaging")
         with override_version("packaging", "3"):

@@ -43,7 +43,17 @@ def get_total_norm(
     """
     from . import steps
 
-    return steps.run(steps.clip, tensors, inf, norm_type, error_if_nonfinite, foreach, group, dtype)
+    call = steps.Clip(
+        given=tensors,
+        of_gradients=False,
+        max_norm=inf,
+        norm_type=norm_type,
+        error_if_nonfinite=error_if_nonfinite,
+        foreach=foreach,
+        group=group,
+        dtype=dtype,
+    )
+    return steps.run(steps.clip, call)
 
 
 def clip_grad_norm_(
@@ -62,12 +72,17 @@ def clip_grad_norm_(
     The norm, its collectives and the other arguments are those of `get_total_norm`.
 
     Args:
-        parameters: As `tensors` there, and modules too. A module stands for its parameters, and
-            those of an FSDP wrapper's unit are split over its sharding group.
+        parameters: A module, a parameter, a `Shards`, or an iterable of them. Pass the outermost
+            module of DDP, FSDP, FSDP2, DeepSpeed or fairscale, and the call works the layout out.
+            A pipeline stage does not show that it is one, so it needs `group`.
         max_norm: Zero or more. Infinity only measures. A tensor on an accelerator takes a sync.
         loss_scale: The gradients hold this many times their true values. They are unscaled in the
             same pass, and the unscaled norm is returned. A tensor is not synced. Do not pass it
             with a `GradScaler`, whose `step` would unscale again.
+
+    Raises:
+        ValueError: The parameters show a layout that the call cannot work out, or keep their
+            gradients elsewhere. The message gives the call to write, and nothing has changed.
 
     >>> weight = torch.zeros(2, requires_grad=True)
     >>> weight.grad = torch.tensor([3e19, 4e19])  # torch's own norm overflows here
@@ -77,8 +92,18 @@ def clip_grad_norm_(
     """
     from . import steps
 
-    shared = norm_type, error_if_nonfinite, foreach, group, dtype
-    return steps.run(steps.clip, parameters, max_norm, *shared, loss_scale, of_gradients=True)
+    call = steps.Clip(
+        given=parameters,
+        of_gradients=True,
+        max_norm=max_norm,
+        norm_type=norm_type,
+        error_if_nonfinite=error_if_nonfinite,
+        foreach=foreach,
+        group=group,
+        dtype=dtype,
+        loss_scale=loss_scale,
+    )
+    return steps.run(steps.clip, call)
 
 
 def clip_tensors_(
@@ -93,7 +118,7 @@ def clip_tensors_(
     loss_scale: Optional[SupportsFloat] = None,
     dtype: Optional[TorchDType] = None,
 ) -> Tensor:
-    """`clip_grad_norm_` for the tensors themselves, such as `main_grad`s or a flat buffer.
+    """`clip_grad_norm_` for the tensors themselves, such as the gradients in a flat buffer.
 
     Args:
         total_norm: The norm of the tensors as they are, before any unscaling. It saves computing
@@ -105,8 +130,19 @@ def clip_tensors_(
     """
     from . import steps
 
-    shared = norm_type, error_if_nonfinite, foreach, group, dtype
-    return steps.run(steps.clip, tensors, max_norm, *shared, loss_scale, total_norm)
+    call = steps.Clip(
+        given=tensors,
+        of_gradients=False,
+        max_norm=max_norm,
+        norm_type=norm_type,
+        error_if_nonfinite=error_if_nonfinite,
+        foreach=foreach,
+        group=group,
+        dtype=dtype,
+        loss_scale=loss_scale,
+        total_norm=total_norm,
+    )
+    return steps.run(steps.clip, call)
 
 
 def clip_grads_with_norm_(
@@ -127,9 +163,14 @@ def clip_grads_with_norm_(
 
     if total_norm is None:
         raise CompatTypeError("total_norm must be a number, not None")
-    steps.run(
-        steps.clip, parameters, max_norm, foreach=foreach, total_norm=total_norm, of_gradients=True
+    call = steps.Clip(
+        given=parameters,
+        of_gradients=True,
+        max_norm=max_norm,
+        foreach=foreach,
+        total_norm=total_norm,
     )
+    steps.run(steps.clip, call)
 
 
 def clip_grad_value_(
@@ -148,4 +189,5 @@ def clip_grad_value_(
     """
     from . import steps
 
-    steps.run(steps.clamp, parameters, clip_value, foreach)
+    call = steps.Clamp(parameters=parameters, clip_value=clip_value, foreach=foreach)
+    steps.run(steps.clamp, call)

@@ -19,9 +19,14 @@ Edit = Callable[[List[Tensor]], None]  # changes, in place, tensors of one devic
 
 
 def change(gradients: Gradients, edit: Edit, *, coalesce: bool = False) -> None:
+    """Apply the edit to each gradient. `coalesce` first sums a COO tensor's repeated indices."""
     sparse_values = [_own_values(tensor, coalesce) for tensor in gradients.sparse_coo]
     if is_tracing():
         _change_unseen(gradients.untracked + sparse_values, edit)
+        return
+    if gradients.contiguous_groups is not None and _are_apart(gradients.dense, gradients.extents):
+        for group in gradients.contiguous_groups:
+            edit(group)
         return
     in_place, by_copy = _plan(gradients.dense, gradients.extents)
     if _have_distinct_bases(gradients.untracked):
@@ -51,7 +56,7 @@ def _own_values(tensor: Tensor, coalesce: bool) -> Tensor:
 def _change_unseen(tensors: list[Tensor], edit: Edit) -> None:
     """A trace or a lazy device shows no addresses, so read every tensor before writing any.
 
-    Their compilers remove the copies.
+    The compiler behind the trace or the device removes the copies.
     """
     groups = by_device_and_dtype(tensors)
     is_fused = has.compiled_clipping and is_compiling()
@@ -77,9 +82,7 @@ def _plan(
     tensors: list[Tensor], extents: list[tuple[int, int]]
 ) -> tuple[list[Tensor], list[list[Tensor]]]:
     """The tensors to change in place, and the clusters of tensors to change by way of copies."""
-    # Ask by whole lists first: a Python loop over thousands of tensors costs more than torch.
-    are_contiguous = all(map(torch.Tensor.is_contiguous, tensors))
-    if are_contiguous and _can_change_in_place(tensors) and _are_disjoint(extents):
+    if all(map(torch.Tensor.is_contiguous, tensors)) and _are_apart(tensors, extents):
         return list(tensors), []
     in_place, by_copy = [], []
     for cluster in _clusters([_without_repeats(tensor) for tensor in tensors], extents):
@@ -89,6 +92,11 @@ def _plan(
         else:
             by_copy.append(cluster)
     return in_place, by_copy
+
+
+def _are_apart(tensors: list[Tensor], extents: list[tuple[int, int]]) -> bool:
+    """Whether contiguous tensors can each be changed in place, with no regard to the others."""
+    return _can_change_in_place(tensors) and _are_disjoint(extents)
 
 
 def _clusters(tensors: list[Tensor], extents: list[tuple[int, int]]) -> Iterator[list[Tensor]]:
@@ -102,7 +110,7 @@ def _clusters(tensors: list[Tensor], extents: list[tuple[int, int]]) -> Iterator
             if cluster:
                 yield cluster
             cluster = [tensor]
-            if end - start == tensor.numel() * tensor.element_size():  # it has no gaps
+            if end - start == tensor.numel() * tensor.element_size():  # the tensor has no gaps
                 covered = end
         elif end > covered or not _are_alike(tensor, cluster[0]):
             cluster.append(tensor)
@@ -128,7 +136,7 @@ def _change_by_copy(cluster: list[Tensor], edit: Edit) -> None:
 
 
 def _can_change_in_place(tensors: list[Tensor]) -> bool:
-    """torch refuses to for inference tensors, and for views that negate or conjugate."""
+    """torch will not change an inference tensor in place, nor a view that negates or conjugates."""
     tests: list[Callable[[Tensor], bool]] = [_is_inference]
     if has.lazy_conjugate and has.is_inference:
         tests = [torch.Tensor.is_inference, torch.Tensor.is_neg, torch.Tensor.is_conj]
@@ -138,7 +146,7 @@ def _can_change_in_place(tensors: list[Tensor]) -> bool:
 def _is_inference(tensor: Tensor) -> bool:
     if has.is_inference:
         return tensor.is_inference()
-    try:  # in 1.9, only the lack of a version counter gives one away
+    try:  # in torch 1.9, only the lack of a version counter gives one away
         return has.inference_mode and tensor._version < 0
     except RuntimeError:
         return True

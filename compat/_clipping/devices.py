@@ -7,12 +7,14 @@ from operator import attrgetter
 from .._backends.torch import has, torch
 from .._backends.torch.reading import is_fake
 from .._backends.torch.tracing import is_compiling, is_jit_tracing, is_tracing
-from .._backends.torch.values import PLAIN_TYPES, describe
+from .._backends.torch.values import are_plain, describe
 from .._core.annotations import Device, Tensor, TorchDType
 from .._core.rounding import INF
 from .._versions.gates import constant_when_compiled
 
-_has_float64 = {"cpu": True, "cuda": True, "meta": True, "mps": False, "maia": False}
+# By type of device. Others are asked. Ascend's npu can make a float64 tensor, but its casts give
+# float32, and its HCCL refuses to reduce one.
+_has_float64 = {"cpu": True, "cuda": True, "meta": True, "mps": False, "maia": False, "npu": False}
 
 
 def is_host(tensor: Tensor) -> bool:
@@ -21,6 +23,7 @@ def is_host(tensor: Tensor) -> bool:
 
 
 def widest_float(device: Device) -> TorchDType:
+    """float64, or float32 on a device that cannot compute in float64."""
     if _supports_float64(device.type, device.index):
         return torch.float64
     return torch.float32
@@ -30,7 +33,7 @@ def widest_float(device: Device) -> TorchDType:
 def _supports_float64(kind: str, index: int | None) -> bool:
     if kind not in _has_float64:
         try:
-            if kind == "xpu" and torch.xpu.is_available():  # it depends on the model
+            if kind == "xpu" and torch.xpu.is_available():  # only some Intel GPUs have float64
                 return bool(torch.xpu.get_device_properties(index).has_fp64)
             empty = torch.empty(0, dtype=torch.float64, device=torch.device(kind, index or 0))
             _has_float64[kind] = empty.dtype is torch.float64
@@ -80,7 +83,7 @@ def can_fuse(tensors: list[Tensor], foreach: bool | None) -> bool:
         return False
     if is_fake(first):
         return has.foreach_meta and all(map(is_fake, tensors))
-    return set(map(type, tensors)).issubset(PLAIN_TYPES)
+    return are_plain(tensors)
 
 
 def by_device_and_dtype(tensors: list[Tensor]) -> list[list[Tensor]]:

@@ -2,38 +2,60 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from .._backends.torch import has, torch
-from .._backends.torch.reading import checked_extent, checked_extents, is_zero_tensor, quick_extent
+from .._backends.torch.reading import (
+    checked_extent,
+    checked_extents,
+    is_zero_tensor,
+    quick_extent,
+    spans_if_ordinary,
+)
 from .._backends.torch.tracing import is_tracing
-from .._backends.torch.values import PLAIN_TYPES, SPARSE_PARTS, describe, is_lazy, is_nested
+from .._backends.torch.values import (
+    PLAIN_TYPES,
+    SPARSE_PARTS,
+    are_plain,
+    describe,
+    is_lazy,
+    is_nested,
+)
 from .._core.annotations import Tensor
 from .._core.loaded import is_instance, is_sharded_tensor
 from .._errors import CompatTypeError, CompatValueError
-from .devices import widened, widest_float
+from .devices import by_device_and_dtype, widened, widest_float
 
 _STRIDED = torch.strided  # torch's own attributes are slow to look up
 
 
 class Gradients(NamedTuple):
+    """Local tensors, sorted by how they can be changed."""
+
     dense: list[Tensor]  # with the stored values of compressed sparse tensors
-    extents: list[tuple[int, int]]  # the first and last address of each of those
+    extents: list[tuple[int, int]]  # the start and end address of each dense tensor
     untracked: list[Tensor]  # dense, but their memory cannot be seen
     sparse_coo: list[Tensor]
+    # The dense tensors by device and dtype, if all are known to be contiguous.
+    contiguous_groups: list[list[Tensor]] | None = None
 
 
 def checked(tensors: list[Tensor]) -> Gradients:
     """Sort local tensors of any layout, and refuse what cannot be read. This changes nothing."""
-    found = Gradients([], [], [], [])
     shows_memory = not is_tracing()
+    if shows_memory and are_plain(tensors):
+        ordinary = _if_ordinary(tensors)
+        if ordinary is not None:
+            return ordinary
+    found = Gradients([], [], [], [])
     for tensor in tensors:
         extent = None
         if shows_memory and tensor.__class__ in PLAIN_TYPES and tensor.dtype.is_floating_point:
             extent = quick_extent(tensor)
             if not extent and tensor.layout is _STRIDED and not (has.nested and tensor.is_nested):
                 extent = checked_extent(tensor)
-        if extent is None:  # it is no ordinary dense tensor
+        if extent is None:  # the tensor is sparse, complex, a subclass or in a trace
             _check_kind(tensor)
             if shows_memory:
                 extent = last_extent(tensor)
@@ -47,6 +69,18 @@ def checked(tensors: list[Tensor]) -> Gradients:
         elif not shows_memory or (tensor.numel() and not is_zero_tensor(tensor)):
             found.untracked.append(tensor)
     return found
+
+
+def _if_ordinary(tensors: list[Tensor]) -> Gradients | None:
+    """The usual case, checked by whole lists: contiguous real floats on the CPU or on CUDA."""
+    if has.nested and any(map(attrgetter("is_nested"), tensors)):
+        return None
+    groups = by_device_and_dtype(tensors)
+    for group in groups:
+        if not (group[0].dtype.is_floating_point and group[0].device.type in ("cpu", "cuda")):
+            return None
+    extents = spans_if_ordinary(tensors)
+    return None if extents is None else Gradients(tensors, extents, [], [], groups)
 
 
 def norm_elements(tensor: Tensor) -> Tensor:

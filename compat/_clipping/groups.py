@@ -66,7 +66,7 @@ def rank_set(given: object, argument: str) -> RankSet:
 
 
 def _one_rank_set(item: Any, argument: str) -> RankSet:
-    if isinstance(item, dist.ProcessGroup) or item is dist.group.WORLD:  # a bare marker up to 1.7
+    if isinstance(item, dist.ProcessGroup) or item is dist.group.WORLD:  # no group up to torch 1.7
         return RankSet(_axes([item]))
     is_mesh = _is_mesh(item)
     if is_mesh and is_member(item):
@@ -85,8 +85,8 @@ def _real(item: Any) -> Any:
     return getattr(item, "real_obj", item)
 
 
-# DeviceMesh changed its module and its methods up to 2.2. These three ask the mesh itself, since
-# a probe in the table of changes would make every user import DTensor.
+# DeviceMesh changed its module and its methods up to torch 2.2. The next three functions ask the
+# mesh itself, since a probe in the table of changes would make every user import DTensor.
 @constant_when_compiled
 def _is_mesh(item: object) -> bool:
     return any(kind.__name__ == "DeviceMesh" for kind in type(_real(item)).__mro__)
@@ -168,27 +168,34 @@ def message_device(group: Any, local: Device | None) -> Device:
 
 @constant_when_compiled
 def _served_device(group: Any) -> tuple[str, int | None]:
+    """The type of device for the group's messages, and its index if the group is bound to one."""
     describe = dist.get_backend_config if has.backend_config else dist.get_backend
-    kind = _device_type(str(describe(group)))
-    bound = getattr(_real(group), "bound_device_id", None)  # from 2.3, if the user bound one
+    bound = getattr(_real(group), "bound_device_id", None)  # from torch 2.3, if the user bound one
+    kind = _device_type(str(describe(group)), getattr(bound, "type", None))
     if bound is not None and bound.type == kind:
         return kind, bound.index
     return kind, None
 
 
-def _device_type(config: str) -> str:
-    """From a config such as "cpu:gloo,cuda:nccl", or up to 1.13 from a backend's name."""
+def _device_type(config: str, bound_type: str | None = None) -> str:
+    """Choose from a config such as "cpu:gloo,cuda:nccl", or up to torch 1.13 a backend's name."""
     if ":" not in config:
         config = f"cpu:{config},cuda:{config}"
     backends = dict(pair.split(":") for pair in config.split(","))
     # torch lists a backend for the CPU whenever it does not know better, as 2.0 does for NCCL.
     if backends.get("cpu") in _ACCELERATOR_OF:
         return _ACCELERATOR_OF[backends["cpu"]]
-    # Prefer an accelerator, since a message from it takes no sync.
-    for kind, backend in backends.items():
-        is_available = getattr(getattr(torch, kind, None), "is_available", None)
-        if kind != "cpu" and backend not in _HOST_BACKENDS and is_available and is_available():
-            return kind
-    if "cpu" in backends:
+    accelerators = [kind for kind, backend in backends.items() if backend not in _HOST_BACKENDS]
+    if bound_type in accelerators:
+        return bound_type
+    # The job may train on either device, and no rank can tell what the others do. The CPU serves
+    # both, and keeps a job on the CPU away from the GPUs. torch's `_get_object_coll_device` agrees:
+    # https://github.com/pytorch/pytorch/blob/v2.13.0/torch/distributed/distributed_c10d.py
+    if backends.get("cpu") in _HOST_BACKENDS:
         return "cpu"
-    return next(iter(backends))
+    # A third party's backend is listed for every device, whichever it really serves.
+    for kind in accelerators:
+        is_available = getattr(getattr(torch, kind, None), "is_available", None)
+        if kind != "cpu" and is_available and is_available():
+            return kind
+    return "cpu" if "cpu" in backends else next(iter(backends))

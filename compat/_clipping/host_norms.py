@@ -9,9 +9,8 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from .._backends.torch import torch
+from .._backends.torch import adapters, torch
 from .._backends.torch.values import PLAIN_TYPES
-from .._backends.torch.variants import adapters
 from .._core.annotations import Tensor
 from .._core.rounding import INF
 from . import devices

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, List, NamedTuple, Tuple
+from typing import Any, Callable, NamedTuple
 
 from .._backends.torch import torch
 from .._backends.torch.reading import awaited
-from .._backends.torch.tracing import identities, is_compiling, is_tracing
-from .._backends.torch.values import PLAIN_TYPES, is_dtensor
-from .._core.annotations import DTensor, Tensor
-from .._core.limits import bounded
+from .._backends.torch.tracing import identities, is_compiling
+from .._backends.torch.values import PLAIN_TYPES, are_plain, is_dtensor
+from .._core.annotations import DTensor, Module, Tensor
+from .._core.limits import bounded, check_not_finished
 from .._core.loaded import is_sharded_tensor
 from .._errors import CompatTypeError, CompatValueError, type_name
-from . import fsdp, groups
+from . import groups
 from .errors import DeferredError
+from .layouts import fsdp2, trainers
+from .layouts.part import Question
 from .ranks import Spread
-from .shards import Shards, is_used_up
+from .shards import Shards
 
-_Batches = List[Tuple[List[Tensor], Spread]]
 _NOT_FOR_MODULES = (
     "expected tensors, but one is a module: give it to clip_grad_norm_ for its gradients, "
     "or pass its parameters() for its weights"
@@ -25,66 +26,120 @@ _NOT_FOR_MODULES = (
 
 
 class MeshTensor(NamedTuple):
+    """A DTensor to measure or change."""
+
     owner: Tensor  # what the caller listed: the DTensor, or its parameter
     dtensor: DTensor
     spread: Spread
 
 
 class Inputs(NamedTuple):
+    """Everything that one call measures or changes."""
+
     root: Spread
     listed: list[Tensor]  # what the caller listed, each once
     local: list[Tensor]  # the tensors to measure and change, apart from DTensors
     on_meshes: list[MeshTensor]
-    used_up: list[object]  # generators that were finished before the call
+    after_change: list[Callable[[], None]]  # what trainers need done once the tensors have changed
 
 
-def collect(given: object, group: object, errors: DeferredError, *, of_gradients: bool) -> Inputs:
-    """`given` holds parameters if `of_gradients`, and otherwise the tensors themselves."""
+class _Batch(NamedTuple):
+    """Listed tensors that are split over the same ranks."""
+
+    items: list[Tensor]
+    spread: Spread
+    are_parameters: bool  # whether each stands for its `.grad`
+    # For parameters that no trainer's module has answered for: what the call needs to know of them.
+    open_question: Question | None = None
+
+
+def collect_tensors(given: object, group: object, errors: DeferredError) -> Inputs:
+    """The inputs of a call that is given the tensors themselves."""
+    return _collect(given, group, None, errors)
+
+
+def collect_gradients(
+    given: object, group: object, errors: DeferredError, *, takes_norm: bool
+) -> Inputs:
+    """The inputs of a call that is given parameters or modules."""
+    return _collect(given, group, Question(takes_norm, is_stated=group is not None), errors)
+
+
+def _collect(
+    given: object, group: object, question: Question | None, errors: DeferredError
+) -> Inputs:
     ranks = None
     if group is not None:
         ranks = errors.attempt(groups.rank_set, group, "group")
     inputs = Inputs(Spread(ranks or groups.ALONE, []), [], [], [], [])
-    batches = _batches(given, inputs.root, inputs, errors, takes_modules=of_gradients)
-    for items, spread in _without_repeats(batches, inputs.root, errors):
-        inputs.listed.extend(items)
-        _add(items, spread, inputs, errors, of_gradients)
+    batches = _batches(given, inputs.root, question, inputs, errors)
+    for batch in _without_repeats(batches, inputs.root, errors):
+        if batch.open_question is not None:
+            errors.attempt(trainers.check_bare, batch.items, batch.open_question)
+        _add(batch, inputs, errors)
     return inputs
 
 
 def _batches(
-    given: object, spread: Spread, inputs: Inputs, errors: DeferredError, *, takes_modules: bool
-) -> _Batches:
-    """The listed tensors by spread. Those that are listed plainly come last."""
-    if not is_tracing() and is_used_up(given):
-        inputs.used_up.append(given)
-    batches: _Batches = []
+    given: object, spread: Spread, question: Question | None, inputs: Inputs, errors: DeferredError
+) -> list[_Batch]:
+    """Sort the given items. `question` is None if they are the tensors themselves."""
+    items = _items(given, errors)
+    if are_plain(items):  # the usual case, which the benchmarks need done without a Python loop
+        return [_bare(items, spread, question, errors)]
+    batches: list[_Batch] = []
     plain: list[Tensor] = []
-    for item in _items(given, errors):
+    for item in items:
         if isinstance(item, torch.Tensor) or is_sharded_tensor(item):
             plain.append(item)
         elif isinstance(item, Shards):
-            batches += _shards_batches(item, spread, inputs, errors)
+            batches += _shards_batches(item, spread, question, inputs, errors)
+        elif isinstance(item, torch.nn.Module) and question is not None:
+            batches += _module_batches(item, spread, question, inputs, errors)
+        elif isinstance(item, torch.nn.ParameterList):
+            plain += item.parameters()
         elif isinstance(item, torch.nn.Module):
-            if not (takes_modules or isinstance(item, torch.nn.ParameterList)):
-                errors.keep(CompatTypeError(_NOT_FOR_MODULES))
-            for parameters, ranks in errors.attempt(fsdp.layout, item) or []:
-                batches.append((parameters, spread.within(ranks)))
+            errors.keep(CompatTypeError(_NOT_FOR_MODULES))
         elif item is not None and errors.error is None:
             errors.keep(CompatTypeError(f"expected tensors, but one is a {type_name(item)}"))
-    return [*batches, (plain, spread)]
+    return [*batches, _bare(plain, spread, question, errors)]
+
+
+def _bare(
+    items: list[Tensor], spread: Spread, question: Question | None, errors: DeferredError
+) -> _Batch:
+    """A batch of tensors that are listed by themselves, or that no trainer's module claims."""
+    if question is None:
+        return _Batch(items, spread, False)
+    return _Batch(errors.attempt(fsdp2.as_sharded, items) or items, spread, True, question)
+
+
+def _module_batches(
+    module: Module, spread: Spread, question: Question, inputs: Inputs, errors: DeferredError
+) -> list[_Batch]:
+    parts, others = errors.attempt(trainers.split, module, question) or ([], [])
+    batches = []
+    for part in parts:
+        inner = spread.within(part.ranks)
+        batches += [_Batch(part.owners, inner, True), _Batch(part.tensors, inner, False)]
+        if part.after_change is not None:
+            inputs.after_change.append(part.after_change)
+    return [*batches, _bare(others, spread, question, errors)]
 
 
 def _shards_batches(
-    shards: Shards, spread: Spread, inputs: Inputs, errors: DeferredError
-) -> _Batches:
-    if shards._was_used_up:
-        inputs.used_up.append(shards)
+    shards: Shards, spread: Spread, question: Question | None, inputs: Inputs, errors: DeferredError
+) -> list[_Batch]:
     items = _items(shards._tensors, errors)
     if any(isinstance(item, Shards) for item in items):
         errors.keep(CompatTypeError("a Shards cannot hold another: give over= both groups"))
         items = [item for item in items if not isinstance(item, Shards)]
-    ranks = errors.attempt(groups.rank_set, shards._over, "over") or groups.ALONE
-    return _batches(items, spread.within(ranks), inputs, errors, takes_modules=True)
+    inner = spread.within(errors.attempt(groups.rank_set, shards._over, "over") or groups.ALONE)
+    if question is not None:
+        return _batches(items, inner, Question(question.takes_norm, True), inputs, errors)
+    # Here a module stands for its weights. They are split as its gradients are.
+    batches = _batches(items, inner, Question(True, True), inputs, errors)
+    return [_Batch(each.items, each.spread, False) for each in batches]
 
 
 def _items(given: Any, errors: DeferredError) -> list[Any]:
@@ -100,6 +155,7 @@ def _read_iterable(given: Any) -> list[Any]:
     is_iterable = hasattr(given, "__iter__") and hasattr(type(given), "__iter__")
     if not is_iterable or getattr(given, "ndim", None) == 0:
         raise CompatTypeError(f"expected tensors, not {type_name(given)}")
+    check_not_finished(given)
     items = []
     for item in bounded(given):
         items.append(item)
@@ -113,41 +169,61 @@ def _is_item(given: object) -> bool:
     return isinstance(given, (torch.Tensor, torch.nn.Module, Shards)) or is_sharded_tensor(given)
 
 
-def _without_repeats(batches: _Batches, root: Spread, errors: DeferredError) -> _Batches:
-    """Each tensor once. One that is listed both as split and plainly counts as split."""
+def _without_repeats(batches: list[_Batch], root: Spread, errors: DeferredError) -> list[_Batch]:
+    """Each tensor once. A tensor that is listed both with a layout and plainly keeps the layout."""
+    if len(batches) == 1 and len(set(identities(batches[0].items))) == len(batches[0].items):
+        return batches
+    split = [each for each in batches if each.spread is not root]
+    on_root = [each for each in batches if each.spread is root]
+    stated = [each for each in on_root if _has_a_layout(each)]
+    unstated = [each for each in on_root if not _has_a_layout(each)]
     spread_of: dict[object, Spread] = {}
     distinct = []
-    for items, spread in sorted(batches, key=lambda batch: batch[1] is root):
+    for batch in split + stated + unstated:
         new = []
-        for key, item in zip(identities(items), items):
+        for key, item in zip(identities(batch.items), batch.items):
             if key not in spread_of:
-                spread_of[key] = spread
+                spread_of[key] = batch.spread
                 new.append(item)
-            elif spread is not root and spread is not spread_of[key]:
+            elif batch.spread is not root and batch.spread is not spread_of[key]:
                 errors.keep(CompatValueError("a tensor is in two Shards over different groups"))
-        distinct.append((new, spread))
+        distinct.append(_Batch(new, batch.spread, batch.are_parameters, batch.open_question))
     return distinct
 
 
-def _add(
-    items: list[Tensor], spread: Spread, inputs: Inputs, errors: DeferredError, of_gradients: bool
-) -> None:
-    for item in items:
-        tensor: Tensor | None = item
-        is_plain = item.__class__ in PLAIN_TYPES
-        if of_gradients and (is_plain or not is_sharded_tensor(item)):
-            tensor = item.grad
-        if not is_plain and is_dtensor(item):
-            # Its mesh's collectives must run even if this rank has no gradient for it.
-            errors.attempt(spread.on_mesh_of, item)
-        if tensor is None:
-            continue
-        if tensor.__class__ not in PLAIN_TYPES:
-            if is_dtensor(tensor):
-                on_mesh = errors.attempt(spread.on_mesh_of, tensor)
-                if on_mesh is not None:
-                    inputs.on_meshes.append(MeshTensor(item, tensor, on_mesh))
-                continue
-            tensor = awaited(tensor)
+def _has_a_layout(batch: _Batch) -> bool:
+    return batch.open_question is None or batch.open_question.is_stated
+
+
+def _add(batch: _Batch, inputs: Inputs, errors: DeferredError) -> None:
+    """File the batch's tensors, or its parameters' gradients, under the batch's spread."""
+    inputs.listed.extend(batch.items)
+    if are_plain(batch.items):
+        found = [item.grad for item in batch.items] if batch.are_parameters else batch.items
+        tensors = [tensor for tensor in found if tensor is not None]
+        if are_plain(tensors):
+            batch.spread.tensors.extend(tensors)
+            inputs.local.extend(tensors)
+            return
+    for item in batch.items:
+        _add_one(item, batch, inputs, errors)
+
+
+def _add_one(item: Tensor, batch: _Batch, inputs: Inputs, errors: DeferredError) -> None:
+    spread = batch.spread
+    tensor: Tensor | None = item
+    if batch.are_parameters and (item.__class__ in PLAIN_TYPES or not is_sharded_tensor(item)):
+        tensor = item.grad
+    if is_dtensor(item):
+        # The collectives of the parameter's mesh must run even if this rank has no gradient.
+        errors.attempt(spread.on_mesh_of, item)
+    if tensor is None:
+        return
+    if is_dtensor(tensor):
+        on_mesh = errors.attempt(spread.on_mesh_of, tensor)
+        if on_mesh is not None:
+            inputs.on_meshes.append(MeshTensor(item, tensor, on_mesh))
+    else:
+        tensor = awaited(tensor)
         spread.tensors.append(tensor)
         inputs.local.append(tensor)

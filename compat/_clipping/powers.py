@@ -8,9 +8,8 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator
 
-from .._backends.torch import torch
+from .._backends.torch import adapters, torch
 from .._backends.torch.tracing import is_tracing
-from .._backends.torch.variants import adapters
 from .._core.annotations import Device, Tensor, TorchDType
 from .._core.rounding import INF
 from . import devices

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple
 
-from .._backends.torch import has, torch
+from .._backends.torch import adapters, has, torch
 from .._backends.torch.tracing import is_tracing
 from .._backends.torch.values import describe
-from .._backends.torch.variants import adapters, clamp_each, multiply_each
 from .._core.annotations import Tensor, TorchDType
 from .._core.dtypes import BY_NAME
 from .._core.formats import COMPLEX_PARTS, FLOAT_FORMATS
@@ -17,10 +16,10 @@ from .changing import change
 from .gradients import Gradients
 from .pieces import FUSED_BLOCK, block_size, split_all
 
-_EPSILON = 1e-6  # torch's
+_EPSILON = 1e-6  # what torch adds to the norm before it divides
 # With a limit of this or more, the coefficient is a normal float32 for any norm under 1e31.
 _EVERYDAY_LIMIT = 1e-6
-# The powers of two that a factor may be, where they are not float32's.
+# The lowest and highest power of two that each dtype holds. Any other dtype gets float32's.
 _EXPONENTS = {"float16": (-24, 15), "float64": (-1022, 1023), "complex128": (-1022, 1023)}
 
 
@@ -33,6 +32,7 @@ class Coefficient(NamedTuple):
 
 
 def scale(gradients: Gradients, coefficient: Coefficient, foreach: bool | None) -> None:
+    """Multiply the gradients by the coefficient, in place."""
     if _is_surely_one(coefficient):
         return
 
@@ -44,7 +44,7 @@ def scale(gradients: Gradients, coefficient: Coefficient, foreach: bool | None) 
                 for factor in factors:
                     piece.mul_(factor)
             return
-        multiply_all = multiply_each
+        multiply_all = adapters.multiply_each
         if devices.can_fuse(tensors, foreach):
             multiply_all = adapters.multiply
             if has.cpu_unscale and first.itemsize == 2 and devices.is_host(first):
@@ -104,15 +104,17 @@ def _factor_type(like: Tensor) -> TorchDType:
 
 
 def clamp(gradients: Gradients, limit: float, foreach: bool | None) -> None:
+    """Clamp the gradients to between -limit and limit, in place."""
+
     def clamp_group(tensors: list[Tensor]) -> None:
         first = tensors[0]
         name = describe(first.dtype).name
         held = _held(limit, COMPLEX_PARTS.get(name, name))
         if not devices.has_own_kernels(first):
             for piece in _widened_pieces(tensors):
-                clamp_each(_as_real([piece]), held)
+                adapters.clamp_each(_as_real([piece]), held)
             return
-        clamp_all = adapters.clamp if devices.can_fuse(tensors, foreach) else clamp_each
+        clamp_all = adapters.clamp if devices.can_fuse(tensors, foreach) else adapters.clamp_each
         clamp_all(split_all(_as_real(tensors), FUSED_BLOCK), held)
 
     change(gradients, clamp_group, coalesce=True)

@@ -1,10 +1,9 @@
 """The public `Shards`. This loads no framework."""
 
-from types import GeneratorType
 from typing import Iterable, Iterator, Union
 
 from .._core.annotations import Group, Module, Tensor
-from .._core.limits import bounded
+from .._core.limits import bounded, is_finished
 from .._errors import type_name
 
 
@@ -28,9 +27,9 @@ class Shards:
     def __init__(
         self, tensors: Union[Tensor, Module, Iterable[Union[Tensor, Module, None]]], over: Group
     ) -> None:
-        self._was_used_up = is_used_up(tensors)
         self._tensors: object = tensors
-        if isinstance(tensors, Iterator):
+        # A finished generator is kept for the call to refuse, since other ranks may wait for that.
+        if isinstance(tensors, Iterator) and not is_finished(tensors):
             self._tensors = list(bounded(tensors))
         self._over = over
 
@@ -40,8 +39,3 @@ class Shards:
 
 Tensors = Union[Tensor, Shards, Iterable[Union[Tensor, Shards, None]]]
 Parameters = Union[Tensor, Module, Shards, Iterable[Union[Tensor, Module, Shards, None]]]
-
-
-def is_used_up(given: object) -> bool:
-    """Whether this is a generator that has already run. A new one may rightly give nothing."""
-    return isinstance(given, GeneratorType) and getattr(given, "gi_frame", True) is None

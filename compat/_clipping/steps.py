@@ -2,53 +2,72 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, TypeVar
+from typing import Callable, NamedTuple, SupportsFloat, TypeVar
 
 from .._backends.torch import has, torch
 from .._backends.torch.tracing import eager_on_old_compilers
-from .._core.annotations import Device, DTensor, Tensor
+from .._core.annotations import Device, DTensor, Group, NormType, Tensor, TorchDType
 from .._core.rounding import INF
 from .._errors import CompatRuntimeError
 from .._scalars.reading import read_flag
 from . import arguments, devices, dtensors, gradients, groups, mistakes, ranks, scaling
 from .errors import DeferredError
 from .gradients import Gradients
-from .inputs import Inputs, MeshTensor, collect
+from .inputs import Inputs, MeshTensor, collect_gradients, collect_tensors
 from .norms import local_norm
 from .powers import combined
 
+_Call = TypeVar("_Call")
 _Result = TypeVar("_Result")
 
 
-def run(step: Callable[..., _Result], *given: object, **options: object) -> _Result:
-    return eager_on_old_compilers(_without_grad, has.compiled_clipping)(step, given, options)
+class Clip(NamedTuple):
+    """The arguments of any public call but `clip_grad_value_`, as the caller gave them."""
+
+    given: object
+    of_gradients: bool  # whether `given` holds parameters, and not the tensors themselves
+    max_norm: SupportsFloat  # infinity only measures
+    foreach: bool | None
+    norm_type: NormType = 2.0
+    error_if_nonfinite: bool = False
+    group: Group = None
+    dtype: TorchDType | None = None
+    loss_scale: SupportsFloat | None = None
+    total_norm: SupportsFloat | None = None
 
 
-def _without_grad(step: Callable[..., _Result], given: Any, options: Any) -> _Result:
+class Clamp(NamedTuple):
+    """The arguments of `clip_grad_value_`."""
+
+    parameters: object
+    clip_value: SupportsFloat
+    foreach: bool | None
+
+
+def run(step: Callable[[_Call], _Result], call: _Call) -> _Result:
+    """Run `clip` or `clamp` without autograd, and outside the graph of a compiler that is old."""
+    return eager_on_old_compilers(_without_grad, has.compiled_clipping)(step, call)
+
+
+def _without_grad(step: Callable[[_Call], _Result], call: _Call) -> _Result:
     with torch.no_grad():
-        return step(*given, **options)
+        return step(call)
 
 
-def clip(
-    given: object,
-    max_norm: object,
-    norm_type: object = 2.0,
-    error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
-    group: object = None,
-    dtype: object = None,
-    loss_scale: object = None,
-    total_norm: object = None,
-    of_gradients: bool = False,
-) -> Tensor:
-    """Every call but `clip_grad_value_`. With an infinite `max_norm` it only measures."""
+def clip(call: Clip) -> Tensor:
+    """Measure the tensors, scale them if they are over the limit, and give their norm."""
     errors = DeferredError()
-    inputs = collect(given, group, errors, of_gradients=of_gradients)
-    limit = errors.attempt(arguments.read_max_norm, max_norm)
-    p = errors.attempt(arguments.read_order, norm_type) or 2.0
-    must_be_finite = errors.attempt(read_flag, error_if_nonfinite, "error_if_nonfinite")
-    scale = errors.attempt(arguments.read_loss_scale, loss_scale)
-    result_type = errors.attempt(arguments.read_result_type, dtype)
+    foreach, total_norm = call.foreach, call.total_norm
+    if call.of_gradients:
+        inputs = collect_gradients(call.given, call.group, errors, takes_norm=total_norm is None)
+        errors.attempt(mistakes.check_are_parameters, inputs)
+    else:
+        inputs = collect_tensors(call.given, call.group, errors)
+    limit = errors.attempt(arguments.read_max_norm, call.max_norm)
+    p = errors.attempt(arguments.read_order, call.norm_type) or 2.0
+    must_be_finite = errors.attempt(read_flag, call.error_if_nonfinite, "error_if_nonfinite")
+    scale = errors.attempt(arguments.read_loss_scale, call.loss_scale)
+    result_type = errors.attempt(arguments.read_result_type, call.dtype)
     only_measures = scale is None and isinstance(limit, float) and limit == INF
     if not only_measures:
         for each in inputs.on_meshes:
@@ -62,7 +81,6 @@ def clip(
         norm = arguments.read_total_norm(total_norm, device or torch.device("cpu"))
     errors.raise_if_any()
     assert limit is not None and checked is not None  # or there was an error to raise
-    mistakes.warn(inputs, of_gradients, needs_group=total_norm is None and not only_measures)
 
     if scale is not None:
         norm = norm / devices.moved_to(norm.device, scale)
@@ -72,23 +90,31 @@ def clip(
     if must_be_finite:
         _check_finite(result, p)
     scaling.scale(checked, scaling.Coefficient(limit, norm, scale), foreach)
+    _tell_trainers(inputs)
     return result
 
 
-def clamp(parameters: object, clip_value: object, foreach: bool | None) -> None:
+def clamp(call: Clamp) -> None:
+    """Clamp each gradient, after carrying out any sum that it still waits for."""
     errors = DeferredError()
-    inputs = collect(parameters, None, errors, of_gradients=True)
-    limit = errors.attempt(arguments.read_limit, clip_value, "clip_value")
+    inputs = collect_gradients(call.parameters, None, errors, takes_norm=False)
+    errors.attempt(mistakes.check_are_parameters, inputs)
+    limit = errors.attempt(arguments.read_limit, call.clip_value, "clip_value")
     checked = errors.attempt(_checked, inputs)
     partial = [each for each in inputs.on_meshes if dtensors.is_partial(each.dtensor)]
     if partial:
         _replace_partial(partial, errors)
-        replaced = collect(inputs.listed, None, errors, of_gradients=True)
+        replaced = collect_gradients(inputs.listed, None, errors, takes_norm=False)
         checked = errors.attempt(_checked, replaced)
     errors.raise_if_any()
     assert limit is not None and checked is not None  # or there was an error to raise
-    mistakes.warn(inputs, of_gradients=True)
-    scaling.clamp(checked, limit, foreach)
+    scaling.clamp(checked, limit, call.foreach)
+    _tell_trainers(inputs)
+
+
+def _tell_trainers(inputs: Inputs) -> None:
+    for after_change in inputs.after_change:
+        after_change()
 
 
 def _checked(inputs: Inputs) -> Gradients:
@@ -103,6 +129,7 @@ def _first_device(tensors: list[Tensor]) -> Device | None:
 def _total_norm(
     inputs: Inputs, p: float, foreach: bool | None, device: Device | None, errors: DeferredError
 ) -> Tensor:
+    """The norm over all ranks. This runs every collective, and only then raises a kept error."""
     for each in inputs.on_meshes:
         dtensor = _reduced(each.dtensor, errors)
         if dtensors.is_first_replica(dtensor):

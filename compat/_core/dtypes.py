@@ -13,9 +13,15 @@ if TYPE_CHECKING:
 
 
 class DType:
-    """An element type. `name` is a spelling that means this type alone, in any framework.
+    """An element type. There is one object for each, so compare them with `is`.
 
-    The `kind` "other" is for what holds no plain number.
+    Args:
+        name: A spelling that means this type alone, in any framework.
+        kind: "other" is for strings, raw bits and quantized types, which hold no plain number.
+        bits: The width of one element, or None if the width varies.
+        onnx: The type's number and name in ONNX, if ONNX has the type.
+        torch: Whether torch has the type, under the last part of `name`.
+        numpy: Whether numpy has the type, under `name`.
     """
 
     def __init__(
@@ -34,7 +40,8 @@ class DType:
         self.onnx_string = onnx and f"tensor({onnx[1]})"
         self.torch_name = name.rpartition(".")[2] if torch else None
         self.in_numpy = numpy
-        self.packed = self  # the type with the same values, where this one spends a byte on each
+        # For a narrow type that takes a byte an element: ONNX's packed type of the same values.
+        self.packed = self
 
     def bits(self) -> int:
         if self._bits is None:
@@ -76,7 +83,7 @@ _DTYPES = (
     DType("float8_e5m2", "float", 8, (19, "float8e5m2")),
     DType("float8_e5m2fnuz", "float", 8, (20, "float8e5m2fnuz")),
     DType("float8_e8m0fnu", "float", 8, (24, "float8e8m0")),
-    # Only ONNX has these, and packs them.
+    # Types that only ONNX has. It packs several elements into a byte.
     DType("tensor(uint4)", "uint", 4, (21, "uint4"), torch=False),
     DType("tensor(int4)", "int", 4, (22, "int4"), torch=False),
     DType("tensor(uint2)", "uint", 2, (25, "uint2"), torch=False),
@@ -84,7 +91,7 @@ _DTYPES = (
     DType("float4e2m1", "float", 4, (23, "float4e2m1"), torch=False),
     DType("float6e2m3", "float", 6, (27, "float6e2m3"), torch=False),
     DType("float6e3m2", "float", 6, (28, "float6e3m2"), torch=False),
-    # Only torch has these. Its narrow integers take a byte each; only two quantized types pack.
+    # Types that only torch has. Its narrow integers take a byte each. quint2x4 and quint4x2 pack.
     *(DType(f"torch.int{width}", "int", 8) for width in range(1, 8)),
     *(DType(f"torch.uint{width}", "uint", 8) for width in range(1, 8)),
     DType("float8_e5m3fnu", "float", 8),
@@ -122,9 +129,9 @@ _ALIASES = {
     "f64": "float64",
     "c64": "complex64",
 }
-# In lower case these are numpy's codes too, whose numbers count bytes.
+# safetensors' names count bits. In lower case they are numpy's codes, which count bytes.
 _SAFETENSORS_CAPITALS = {"I8": "int8", "U8": "uint8", "F4": "float4e2m1", "F16": "float16"}
-# ml_dtypes gives each element of these a byte. ONNX packs the same values.
+# ml_dtypes' narrow types, which take a byte an element, each with its packed type in ONNX.
 _ML_DTYPES = {
     "float4_e2m1fn": "float4e2m1",
     "float6_e2m3fn": "float6e2m3",
@@ -132,7 +139,7 @@ _ML_DTYPES = {
     **{name: f"tensor({name})" for name in ("int2", "int4", "uint2", "uint4")},
 }
 
-# Bare names that frameworks read differently, and the spellings that they agree on.
+# Names that mean different types in different frameworks, each with what to write in its place.
 _AMBIGUOUS = {
     "float": "'float32' or 'float64'",
     "int": "'int32' or 'int64'",
@@ -152,6 +159,7 @@ _AMBIGUOUS = {
 
 
 def _index() -> dict[str, DType]:
+    """Every spelling that is not ambiguous, with its type."""
     index = {}
     for dtype in _DTYPES:
         spellings = [dtype.name]
@@ -179,6 +187,7 @@ _BY_NUMBER = {dtype.onnx_number: dtype for dtype in _DTYPES if dtype.onnx_number
 
 
 def from_name(text: str) -> DType:
+    """The type that a name such as "bf16", "torch.half" or "tensor(float)" stands for."""
     name = _SAFETENSORS_CAPITALS.get(text.strip(), text.strip().lower())
     if name.startswith("optional(") and name.endswith(")"):
         name = name[len("optional(") : -1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import GeneratorType
 from typing import Iterable, Iterator, TypeVar
 
 from .._errors import CompatValueError, quote
@@ -17,7 +18,21 @@ _MAX_NUMBERS = 100_000_000
 _MAX_COPIED = 2**32
 
 
+def is_finished(given: object) -> bool:
+    """Whether this is a generator that has run to its end. A fresh one may rightly give nothing."""
+    return isinstance(given, GeneratorType) and getattr(given, "gi_frame", True) is None
+
+
+def check_not_finished(given: object) -> None:
+    if is_finished(given):
+        raise CompatValueError(
+            "the generator is already used up, so it would count as empty: "
+            "pass the module, a list, or a fresh model.parameters()"
+        )
+
+
 def bounded(items: Iterable[_Item]) -> Iterator[_Item]:
+    """The items, or an error once there have been too many."""
     for count, item in enumerate(items):
         if count == MAX_ITEMS:
             raise CompatValueError(f"the iterator gave over {MAX_ITEMS:,} items: pass a list")

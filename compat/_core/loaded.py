@@ -7,7 +7,7 @@ tensor, so `__class__` is used.
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Iterable
 
 from .annotations import ShardedTensor, Tensor
 
@@ -19,9 +19,23 @@ _ORT_NATIVE = "onnxruntime.capi.onnxruntime_pybind11_state"
 
 
 def is_instance(x: object, module: str, name: str) -> bool:
-    """`isinstance`, against a class from a module that may be unloaded, too old or mocked."""
+    """`isinstance`, for a class whose module may be not imported, too old for it, or a mock."""
     kind = getattr(sys.modules.get(module), name, None)
     return isinstance(kind, type) and (x.__class__ is kind or isinstance(x, kind))
+
+
+def is_subclass(kind: type, module: str, name: str) -> bool:
+    """`issubclass`, for a base whose module may be not imported, too old for it, or a mock."""
+    base = getattr(sys.modules.get(module), name, None)
+    return isinstance(base, type) and issubclass(kind, base)
+
+
+def instances(items: Iterable[object], module: str, name: str) -> list[Any]:
+    """The items for which `is_instance` holds. This is quick if the module is not imported."""
+    kind = getattr(sys.modules.get(module), name, None)
+    if not isinstance(kind, type):
+        return []
+    return [item for item in items if isinstance(item, kind)]
 
 
 def is_tensor(x: object) -> TypeIs[Tensor]:
@@ -35,12 +49,12 @@ def plain_tensor_types() -> tuple[object, object]:
 
 
 def is_partitioned(tensor: object) -> bool:
-    """DeepSpeed's ZeRO-3 leaves a parameter's class as it is, so only an attribute tells."""
+    """Whether DeepSpeed's ZeRO-3 has split this parameter. It marks one with `ds_tensor`."""
     return hasattr(tensor, "ds_tensor")
 
 
 def is_sharded_tensor(x: object) -> TypeIs[ShardedTensor]:
-    """ShardedTensor is no subclass of Tensor up to torch 1.12."""
+    """Whether this is a ShardedTensor, which up to torch 1.12 is no subclass of Tensor."""
     return is_instance(x, "torch.distributed._shard.sharded_tensor", "ShardedTensor")
 
 
@@ -53,19 +67,24 @@ def is_ort_value(x: object) -> bool:
 
 
 class DenseShortcut:
-    """The exact tensor types whose size can be read with no dispatch. Selection sets them."""
+    """The exact tensor classes whose size `byte_size` and its like read without a backend.
+
+    The benchmark of those calls needs this: finding the backend costs several times the answer.
+    The shortcut opens when torch's backend loads, on a release that has `Tensor.itemsize`.
+    """
 
     def __init__(self) -> None:
         self.strided: object = None
         self.close()
 
-    def open(self, tensor: type, parameter: type, strided: object) -> None:
-        self.strided = strided
-        self.tensor: object = tensor
-        self.parameter: object = parameter
+    def open(self, torch: Any) -> None:
+        self.strided = torch.strided
+        self.tensor: object = torch.Tensor
+        self.parameter: object = torch.nn.Parameter
 
     def close(self) -> None:
-        # Two distinct classes when closed as when open, since it may open during a trace.
+        # The shortcut may open in the middle of a trace. A compiler then expects what it saw
+        # before, which is two distinct classes, so None will not do.
         self.tensor = type("NoTensor", (), {})
         self.parameter = type("NoParameter", (), {})
 

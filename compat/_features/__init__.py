@@ -1,1 +1,1 @@
-"""The table of upstream changes, and picking adapters from it."""
+"""The table of upstream changes, and which of them the installed release has."""

@@ -1,18 +1,18 @@
-"""What the installed release has. The table decides, and `has` and `pick` give its answers."""
+"""What the installed release has, by the table of changes. Code reads it as `has.nested`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any
 
+from .._core.loaded import shortcut
 from .._errors import CompatImportError, CompatRuntimeError, check_choice
 from .._versions.detection import detect, look_up, overrides
 from .._versions.gates import constant_when_compiled, usable_version
-from .changes import CHANGES, FACTS, FEATURES, Change
+from .changes import BY_FEATURE, CHANGES, FACTS, FEATURES, Change
 
-_Adapter = TypeVar("_Adapter")
-
-_binders: list[Callable[[], None]] = []
-_present: dict[str, bool] = {}
+# The current selection for each framework whose backend has loaded.
+_selections: dict[str, Selection] = {}
+_present: dict[str, bool] = {}  # each probe's answer, by feature
 
 
 def load(name: str) -> Any:
@@ -23,20 +23,37 @@ def load(name: str) -> Any:
         raise CompatImportError(f"this call needs {name}, which did not import: {error}") from error
 
 
-class Features:
-    """One framework's rows as plain attributes, such as `has.nested`, which a compiler can read."""
+class Selection:
+    """Which rows of the table hold for one framework, as attributes that are True or False.
+
+    They are plain attributes because torch.compile can read those on every release. Make a
+    selection as a backend loads: the compiler does not trace an import.
+    """
 
     def __init__(self, framework: str) -> None:
-        self._rows = [row for row in CHANGES if row.framework == framework and row.since]
-        bind_now_and_on_override(self._bind)
+        self._framework = framework
+        self.update()
+        _selections[framework] = self
 
-    def _bind(self) -> None:
-        for row in self._rows:
-            setattr(self, row.adapter, (row in FACTS or _is_due(row)) and _is_present(row))
+    def update(self) -> None:
+        for row in CHANGES:
+            if row.framework == self._framework and row.since:
+                vars(self)[row.adapter] = (row in FACTS or _is_due(row)) and _is_present(row)
+        if self._framework == "torch":
+            if self.itemsize:  # the shortcut reads Tensor.itemsize
+                shortcut.open(load("torch"))
+            else:
+                shortcut.close()
 
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> bool: ...
+
+
+def update_selections() -> None:
+    """Call this whenever an `override_version` starts or ends."""
+    for selection in list(_selections.values()):
+        selection.update()
 
 
 @constant_when_compiled
@@ -67,7 +84,8 @@ def supports(feature: str) -> bool:
 
 
 def too_old(feature: str, purpose: str) -> CompatRuntimeError:
-    change = FEATURES[feature]
+    """The error for a call that needs a feature which the installed release lacks."""
+    change = BY_FEATURE[feature]
     return CompatRuntimeError(
         f"{purpose} needs {change.framework} {change.since} or later, "
         f"and this is {detect(change.framework).version or 'an older one'}"
@@ -75,7 +93,7 @@ def too_old(feature: str, purpose: str) -> CompatRuntimeError:
 
 
 def select(framework: str) -> list[tuple[Change, str]]:
-    """The adapter for each of a framework's capabilities, and the reason for it."""
+    """For the report: the row that serves each capability, and why no newer row does."""
     chosen: dict[str, tuple[Change, str]] = {}
     passed_over: dict[str, str] = {}
     for change in CHANGES:
@@ -92,24 +110,8 @@ def select(framework: str) -> list[tuple[Change, str]]:
     return list(chosen.values())
 
 
-def pick(framework: str, **adapters: _Adapter) -> _Adapter:
-    """Of one capability's adapters, named as their rows are, the one for this release."""
-    [chosen] = [change for change, _reason in select(framework) if change.adapter in adapters]
-    return adapters[chosen.adapter]
-
-
-def bind_now_and_on_override(bind: Callable[[], None]) -> None:
-    """Call this as a module loads: that happens once, and torch.compile does not trace it."""
-    _binders.append(bind)
-    bind()
-
-
-def bind_again() -> None:
-    for bind in _binders:
-        bind()
-
-
 def _is_due(change: Change) -> bool:
+    """Whether the version, real or pretended, is new enough for the feature."""
     # With no readable version, the presence checks decide alone.
     version = detect(change.framework).version
     return version is None or version.at_least(str(change.since))
@@ -123,13 +125,13 @@ def _is_present(change: Change) -> bool:
 
 
 def _probe(change: Change) -> bool:
-    if change.probe is None:  # no attribute shows it, so only the version can tell
+    if change.probe is None:  # no attribute shows the feature, so only the version can tell
         version = look_up(change.framework)[0].version
         return version is not None and version.at_least(str(change.since), policy="base")
     found = load(change.framework)
     try:
         for name in change.probe.split("."):
             found = getattr(found, name)
-    except (AttributeError, RuntimeError):  # torch.ops raises the latter up to 1.11
+    except (AttributeError, RuntimeError):  # up to torch 1.11, torch.ops raises RuntimeError
         return False
     return found is not None and (change.confirm is None or change.confirm(found))

@@ -10,8 +10,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from .._backends.dispatch import find_backend
-from .._backends.onnxruntime import values
-from .._backends.onnxruntime.variants import adapters
+from .._backends.onnxruntime import adapters, values
 from .._core.dtypes import BY_NAME, STRING, DType
 from .._core.loaded import is_ort_value, is_tensor
 from .._errors import CompatError, CompatTypeError, CompatValueError, quote, type_name
@@ -102,7 +101,7 @@ def with_checked_names(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
         if faults:
             listing = ", ".join(f"{each.name!r}: {each.type}" for each in inputs.values())
             raise CompatValueError(f"{', '.join(faults)}; the model takes {listing}")
-        feeds.update({each.name: None for each in absent})  # some releases want it fed
+        feeds.update({each.name: None for each in absent})  # some releases want None fed
     checked: dict[str, Any] = feeds
     return checked
 

@@ -21,7 +21,9 @@ def lp_pool1d(
     >>> compat.lp_pool1d(torch.tensor([[3.0, 4.0, -5.0, 12.0]]), 2, kernel_size=2).tolist()
     [[5.0, 13.0]]
     """
-    return _lp_pool(1, input, norm_type, kernel_size, stride, ceil_mode)
+    from . import steps
+
+    return steps.run(1, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 def lp_pool2d(
@@ -36,7 +38,9 @@ def lp_pool2d(
     >>> compat.lp_pool2d(torch.tensor([[[1.0, -7.0], [3.0, 2.0]]]), float("inf"), 2).tolist()
     [[[7.0]]]
     """
-    return _lp_pool(2, input, norm_type, kernel_size, stride, ceil_mode)
+    from . import steps
+
+    return steps.run(2, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 def lp_pool3d(
@@ -51,10 +55,6 @@ def lp_pool3d(
     >>> compat.lp_pool3d(torch.ones(1, 2, 2, 2), 1, 2).tolist()
     [[[[8.0]]]]
     """
-    return _lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)
+    from . import steps
 
-
-def _lp_pool(*arguments: object) -> Tensor:
-    from . import steps  # which loads torch
-
-    return steps.run(*arguments)
+    return steps.run(3, input, norm_type, kernel_size, stride, ceil_mode)

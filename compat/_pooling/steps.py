@@ -13,8 +13,12 @@ from .._scalars.reading import read_flag, read_norm_type, whole_number
 from . import windows
 
 
-def run(*arguments: Any) -> Tensor:
-    return eager_on_old_compilers(_read_and_pool, has.compiled_pooling)(*arguments)
+def run(
+    dims: int, input: Tensor, norm_type: object, kernel_size: Any, stride: Any, ceil_mode: bool
+) -> Tensor:
+    """Pool over the last `dims` dimensions. The other arguments are those of `lp_pool2d`."""
+    pool = eager_on_old_compilers(_read_and_pool, has.compiled_pooling)
+    return pool(dims, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 def _read_and_pool(

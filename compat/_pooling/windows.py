@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._backends.torch import torch
+from .._backends.torch import has, torch
 from .._backends.torch.reading import checked_extents
 from .._backends.torch.tracing import is_compiling, is_tracing
 from .._backends.torch.values import describe, is_nested
@@ -13,7 +13,6 @@ from .._core.buffers import product
 from .._core.loaded import is_sharded_tensor
 from .._core.rounding import INF
 from .._errors import CompatTypeError, CompatValueError, type_name
-from .._features.selection import bind_now_and_on_override, pick
 
 functional = torch.nn.functional
 
@@ -37,7 +36,7 @@ def lp_pool(input: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mo
     # A trace must not branch on a length, so there the kernel is taken to fit.
     lengths = kernel if is_tracing() else input.shape[-len(kernel) :]
     if all(length >= size for length, size in zip(lengths, kernel)):
-        return adapters.lp_pool(input, p, kernel, stride, ceil_mode)
+        return _pool(input, p, kernel, stride, ceil_mode)
 
     for length, size, step in zip(lengths, kernel, stride):
         if length + _overhang(size, step, ceil_mode) < size:
@@ -45,7 +44,7 @@ def lp_pool(input: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mo
     # The kernel overhangs the whole input. Pool only the part that is inside, so that a huge
     # kernel takes no memory, and scale the result up to a whole window as torch does.
     inside = [min(length, size) for length, size in zip(lengths, kernel)]
-    pooled = adapters.lp_pool(input, p, inside, stride, ceil_mode)
+    pooled = _pool(input, p, inside, stride, ceil_mode)
     return pooled * pooled.new_full((), product(kernel) / product(inside)).pow(1 / p)
 
 
@@ -73,10 +72,10 @@ def _overhang(size: int, step: int, ceil_mode: bool) -> int:
     return min(size, step) - 1
 
 
-def _call_lp_pool(
-    x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool
-) -> Tensor:
-    """From 2.13, which answers for an infinite p."""
+def _pool(x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool) -> Tensor:
+    """torch's own pooling from 2.13, the first release to be right for an infinite p."""
+    if not has.lp_pool:
+        return _pad_and_pool(x, p, kernel, stride, ceil_mode)
     if len(kernel) == 1:
         return functional.lp_pool1d(x, p, kernel[0], stride[0], ceil_mode)
     pooled: Tensor = getattr(functional, f"lp_pool{len(kernel)}d")(x, p, kernel, stride, ceil_mode)
@@ -86,7 +85,7 @@ def _call_lp_pool(
 def _pad_and_pool(
     x: Tensor, p: Any, kernel: list[int], stride: list[int], ceil_mode: bool
 ) -> Tensor:
-    """Up to 2.12. Old releases disagree on where the last window falls, so this pads instead."""
+    """Up to torch 2.12. Releases disagree on where the last window falls, so pad the input."""
     dims = len(kernel)
     if x.dim() == dims + 1:  # some old releases need a batch dimension
         return _pad_and_pool(x.unsqueeze(0), p, kernel, stride, ceil_mode).squeeze(0)
@@ -133,12 +132,3 @@ def _windows(x: Tensor, kernel: list[int], stride: list[int]) -> Tensor:
     for dim, (size, step) in enumerate(zip(kernel, stride)):
         x = x.unfold(2 + dim, size, step)
     return x.flatten(2 + len(kernel))
-
-
-class _Adapters:
-    def bind(self) -> None:
-        self.lp_pool = pick("torch", lp_pool=_call_lp_pool, padded_pool=_pad_and_pool)
-
-
-adapters = _Adapters()
-bind_now_and_on_override(adapters.bind)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 import types
 from collections import abc, deque
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Callable, Iterable
 
+from .._core.loaded import is_subclass
 from .._versions.detection import Installation
 from .._versions.version import Version
-from .libraries import nested, tensors_in
-from .registry import is_known_object
+from . import holders
+from .libraries import placeholders
 
 Opener = Callable[[Any], Iterable[object]]
 
@@ -32,13 +32,9 @@ _CODE = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.
 _DESCRIPTORS = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 
-def is_subclass(kind: type, module: str, name: str) -> bool:
-    base = getattr(sys.modules.get(module), name, None)
-    return isinstance(base, type) and issubclass(kind, base)
-
-
 @lru_cache(maxsize=1024)
 def holds_no_tensors(kind: Any) -> bool:
+    """Whether the class is a number, a text or another setting, which counts as 0 bytes."""
     return issubclass(kind, (type(None), Version, Installation)) or any(
         is_subclass(kind, module, name)
         for module, names in _SETTINGS.items()
@@ -56,9 +52,10 @@ def openers(kind: type, *, will_walk: bool) -> list[Opener]:
     """The functions that list what an instance holds. A class may be several kinds of container."""
     found: list[Opener] = []
     if is_subclass(kind, "torch.nn", "Module"):
-        found.append(_in_module)
+        found.append(holders.in_module)
     is_flat = issubclass(kind, (bytearray, memoryview)) or is_subclass(kind, "array", "array")
-    # A container written in Python may load or compute its items. The walk has its attributes.
+    # A container written in Python may load or compute its items. `unknown="walk"` reads
+    # the attributes of such a container in place of its items.
     if not (will_walk and kind.__dictoffset__ and not is_stored(kind)):
         if issubclass(kind, abc.Mapping):
             found.append(lambda mapping: mapping.values())
@@ -69,53 +66,16 @@ def openers(kind: type, *, will_walk: bool) -> list[Opener]:
             found.append(attribute_reader(kind))
         return found
     if is_subclass(kind, "torch.optim", "Optimizer"):
-        found.append(_in_optimizer)
-    elif _is_optimizer(kind):
-        found.append(_in_optimizer_wrapper)
+        found.append(holders.in_optimizer)
+    elif holders.is_optimizer(kind):
+        found.append(holders.in_optimizer_wrapper)
+    elif holders.is_scheduler_or_scaler(kind):
+        found.append(holders.in_attributes)
     if hasattr(kind, "__dataclass_fields__"):
         found.append(lambda d: [getattr(d, name, None) for name in d.__dataclass_fields__])
     if issubclass(kind, types.SimpleNamespace) or is_subclass(kind, "argparse", "Namespace"):
         found.append(attribute_reader(kind))
     return found
-
-
-def _in_module(module: Any) -> list[object]:
-    # One level at a time: parameters() recurses, and builds a name for every tensor.
-    parameters = list(module._parameters.values())
-    held = [*parameters, *module._buffers.values(), *module._modules.values()]
-    # A quantizer keeps its scales in plain attributes: beside weights that are packed into
-    # integers, or as a known object in a module that holds nothing else.
-    is_packed = any(map(_is_packed, parameters))
-    if is_packed:
-        held += tensors_in(vars(module).values())
-    if is_packed or not held:
-        held += filter(is_known_object, vars(module).values())
-    return held
-
-
-def _is_packed(parameter: Any) -> bool:
-    return parameter is not None and not parameter.requires_grad and "int" in str(parameter.dtype)
-
-
-def _is_optimizer(kind: type) -> bool:
-    """DeepSpeed's and Megatron's optimizers act as torch's do, and do not derive from it."""
-    acts_as_one = hasattr(kind, "step") and hasattr(kind, "param_groups")
-    return acts_as_one or is_subclass(kind, "torch.optim", "Optimizer")
-
-
-def _wrapped_optimizers(optimizer: object) -> list[object]:
-    return [each for each in nested(vars(optimizer).values()) if _is_optimizer(type(each))]
-
-
-def _in_optimizer(optimizer: Any) -> list[object]:
-    parameters = [group["params"] for group in optimizer.param_groups]
-    return [parameters, optimizer.state, *_wrapped_optimizers(optimizer)]
-
-
-def _in_optimizer_wrapper(wrapper: Any) -> list[object]:
-    """What it wraps, and the weights and master weights that it keeps itself."""
-    wrapped = _wrapped_optimizers(wrapper) or [_in_optimizer(wrapper)]
-    return [*wrapped, *(each for each in tensors_in(vars(wrapper).values()) if each.requires_grad)]
 
 
 def attribute_reader(kind: type) -> Opener:
@@ -128,8 +88,11 @@ def attribute_reader(kind: type) -> Opener:
         if "__slots__" in vars(base) and type(descriptor) is types.MemberDescriptorType
     ]
 
+    skipped = placeholders(kind)
+
     def read(obj: object) -> list[object]:
-        values = [value for each in dicts[:1] for value in each.__get__(obj).values()]
+        attributes = dicts[0].__get__(obj) if dicts else {}
+        values = [value for name, value in attributes.items() if name not in skipped]
         for slot in slots:
             with suppress(AttributeError):  # not set
                 values.append(slot.__get__(obj))

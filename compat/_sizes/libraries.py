@@ -1,39 +1,59 @@
-"""Where other libraries keep their data. Each row is what `register_parts` takes.
+"""Where other libraries keep their data, where torch's own calls do not look.
 
-A later row wins. An object that lists itself counts as it would with no row. Only here may a name
-end in ".*", for every class of a package.
+Each row of `LIBRARIES` has the arguments of a `register_parts` call, and a later row wins. An
+object that lists itself among its parts also counts as it would with no row. Only in this table may
+a name end in ".*", which stands for every class of a package.
 """
 
 from __future__ import annotations
 
 import sys
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
-from .._core.loaded import is_instance, is_tensor
+from .._core.loaded import is_instance, is_subclass, is_tensor
+from .._core.trainers import fsdp2_groups
 
 
-def nested(values: Iterable[object], depth: int = 3) -> Iterator[Any]:
+class Gradient(NamedTuple):
+    """A part that counts only in a total with `gradients=True`."""
+
+    tensor: object
+
+
+def _nested(values: Iterable[object], depth: int = 3) -> Iterator[Any]:
     """The values, and what plain lists, tuples and dicts among them hold, a few levels deep."""
     for value in values:
         yield value
         if depth and type(value) is dict:
-            yield from nested(value.values(), depth - 1)
+            yield from _nested(value.values(), depth - 1)
         elif depth and (type(value) is list or type(value) is tuple):
-            yield from nested(value, depth - 1)
+            yield from _nested(value, depth - 1)
 
 
-def tensors_in(values: Iterable[object]) -> list[Any]:
-    return list(filter(is_tensor, nested(values)))
+def _tensors_on(holder: object) -> list[Any]:
+    """The tensors in an object's attributes."""
+    return list(filter(is_tensor, _nested(vars(holder).values())))
+
+
+def placeholders(kind: type) -> tuple[str, ...]:
+    """The attributes of a class whose meta tensors only record shapes, and are never allocated.
+
+    https://github.com/deepspeedai/DeepSpeed/blob/master/deepspeed/runtime/zero/stage_1_and_2.py
+    """
+    if is_subclass(kind, "deepspeed.runtime.zero.stage_1_and_2", "DeepSpeedZeroOptimizer"):
+        return ("round_robin_bit16_meta",)
+    return ()
 
 
 def with_scales(partition: Any) -> list[Any]:
-    """A ZeRO-3 partition, if there is one, and the tensors that quantizing it attaches to it."""
+    """A ZeRO-3 partition, if there is one, and the scales that a quantized partition carries."""
     if partition is None:
         return []
-    return [partition, *tensors_in(vars(partition).values())]
+    return [partition, *_tensors_on(partition)]
 
 
-# ZeRO-3 has no class of its own. A parameter's own data is empty unless it is gathered.
+# ZeRO-3's parameters have no class of their own, so this row stands outside the table. Such a
+# parameter's own data is empty, unless it is gathered.
 ZERO_3 = (
     "a DeepSpeed ZeRO-3 parameter",
     lambda p: [p, with_scales(p.ds_tensor), with_scales(getattr(p, "ds_secondary_tensor", None))],
@@ -42,20 +62,20 @@ ZERO_3 = (
 
 
 def _attributes(*but: str) -> Callable[[Any], list[object]]:
-    """All of them, so that one which a new release adds is counted, or refused if unknown."""
+    """Parts for an object that is made of all its attributes, apart from those named.
+
+    An attribute that a new release of the library adds is then counted, or refused if unknown.
+    """
     return lambda obj: [value for name, value in vars(obj).items() if name not in but]
 
 
 def _with_packed_weights(module: Any) -> list[object]:
-    return [module, *filter(_is_data, nested(vars(module).values()))]
-
-
-def _is_data(value: object) -> bool:
-    return is_tensor(value) or is_instance(value, "torch._C", "ScriptObject")
+    """A quantized module keeps its weights in a ScriptObject, which only torch can open."""
+    return [module, *filter(_is_packed, _nested(vars(module).values()))]
 
 
 def _unpacked(packed: Any) -> list[object]:
-    """A copy: torch shows packed weights in no other way."""
+    """A copy of packed weights. torch shows them in no other way."""
     if "unpack" in packed._method_names():  # on torch 1.6, hasattr would raise
         return [packed.unpack()]
     return [packed.__getstate__()]
@@ -78,20 +98,36 @@ def _is_packed(value: Any) -> bool:
     )
 
 
-def _with_shards(module: Any) -> Iterator[object]:
-    """While FSDP2 has a module's parameters gathered, it keeps their shards aside."""
+def _with_fsdp2_buffers(module: Any) -> Iterator[object]:
+    """FSDP2 keeps each parameter both sharded and gathered, and the module shows only one form.
+
+    https://github.com/pytorch/pytorch/blob/v2.13.0/torch/distributed/fsdp/_fully_shard/_fsdp_param.py
+    """
     yield module
-    state = module._get_fsdp_state()
-    groups = getattr(state, "_fsdp_param_groups", None)
-    if groups is None:  # early releases have one group at most
-        groups = filter(None, [state._fsdp_param_group])
-    for group in groups:
-        for each in group.fsdp_params:
-            yield each.sharded_param, each.all_gather_outputs
-            yield getattr(each, "_sharded_post_forward_param_data", None)
+    for group in fsdp2_groups(module._get_fsdp_state()):
+        for record in group.fsdp_params:
+            yield record.sharded_param, record.all_gather_outputs
+            yield getattr(record, "_unsharded_param", None)
+            yield getattr(record, "_sharded_post_forward_param_data", None)
+            yield Gradient(record.unsharded_accumulated_grad)
+            yield Gradient(getattr(group, "_partial_reduce_output", None))
+
+
+def _with_flat_buffers(wrapper: Any) -> Iterator[object]:
+    """An FSDP wrapper keeps the shard and the gathered weights on each flat parameter.
+
+    https://github.com/pytorch/pytorch/blob/v2.13.0/torch/distributed/fsdp/_flat_param.py
+    """
+    yield wrapper
+    for flat in wrapper.params:
+        yield flat
+        for name, value in vars(flat).items():
+            if is_tensor(value):
+                yield Gradient(value) if "grad" in name else value
 
 
 def _as_tensor(storage: Any) -> list[object]:
+    """A tensor that views all of a storage, with no copy."""
     torch = sys.modules["torch"]
     raw = getattr(storage, "_untyped_storage", getattr(storage, "_storage", storage))
     if "Untyped" in type(raw).__name__:
@@ -113,9 +149,11 @@ LIBRARIES: list[tuple[Any, ...]] = [
         for package in ("nn", "ao.nn", "ao.nn.sparse")
     ),
     ("torch.distributed.GradBucket", lambda bucket: [bucket.buffer()]),
-    ("torch.distributed.FSDPModule", _with_shards),
-    ("torch.distributed.optim.ZeroRedundancyOptimizer", lambda o: [o, o.optim]),
-    ("fairscale.optim.OSS", lambda o: [o, o.optim]),
+    ("torch.distributed.FSDPModule", _with_fsdp2_buffers),
+    ("torch.distributed.fsdp.FullyShardedDataParallel", _with_flat_buffers),
+    ("fairscale.nn.data_parallel.FullyShardedDataParallel", _with_flat_buffers),
+    ("deepspeed.runtime.zero.IPGBucket", _tensors_on),
+    ("deepspeed.runtime.zero.IPGBucketZ3", _tensors_on),
     (
         "bitsandbytes.nn.Params4bit",
         lambda p: [p, p.quant_state],
@@ -123,9 +161,8 @@ LIBRARIES: list[tuple[Any, ...]] = [
     ),
     ("bitsandbytes.functional.QuantState", lambda s: [s.absmax, s.code, s.offset, s.state2]),
     ("bitsandbytes.nn.Int8Params", lambda p: [p, p.SCB]),
-    # The first forward pass moves the statistics from the weight to its module.
+    # bitsandbytes' first forward pass moves the statistics from the weight to its module.
     ("bitsandbytes.nn.Linear8bitLt", lambda m: [m, m.state.CB, m.state.SCB]),
-    ("hqq.core.quantize.HQQLinear", _with_packed_weights),  # its codes may be typed as floats
     ("tensordict.LazyStackedTensorDict", lambda stack: stack.tensordicts),
     ("tensordict._CustomOpTensorDict", lambda view: [view._source]),
     ("tensordict._SubTensorDict", lambda view: [view._source]),

@@ -7,6 +7,7 @@ from typing import Any
 from .._backends.dispatch import backend_for, find_backend, numbers_in
 from .._core.buffers import product
 from .._core.limits import check_depth, check_numbers, checked_length
+from .._core.trainers import is_split_by_megatron
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 from .._scalars.reading import read_flag
 from .dtypes import element_size
@@ -75,6 +76,8 @@ def _count_in_value(indices: object) -> int:
 
 def _rows(param: Any) -> tuple[int, int]:
     """A table's number of rows, and the bytes behind each."""
+    if is_split_by_megatron(param):  # a lookup reads the rows that this rank holds
+        param = param.data
     backend = backend_for(param)
     shape = backend.shape_of(param)
     if not shape:

@@ -16,6 +16,8 @@ _PLAIN = ("torch.Tensor", "torch.nn.Parameter", "torch.nn.parameter.Parameter", 
 
 
 class Entry(NamedTuple):
+    """The arguments of one `register_parts` call, or one row of the table of libraries."""
+
     kind: type | str
     parts: Callable[[Any], Iterable[object]]
     shape: Callable[[Any], Sequence[int]] | None = None
@@ -31,6 +33,7 @@ class Entry(NamedTuple):
         return list(self.ask(listed, obj))
 
     def ask(self, question: Callable[[Any], object], obj: object) -> Any:
+        """Call one of the entry's functions, and name the entry if that fails."""
         try:
             return question(obj)
         except CompatError:
@@ -69,11 +72,6 @@ def entry_for(obj: Any) -> Entry | None:
 @constant_when_compiled
 def is_registered_type(kind: type) -> bool:
     return entry_for_type(kind) is not None
-
-
-def is_known_object(value: object) -> bool:
-    """Whether this is registered, and is not torch's own, such as a script module's innards."""
-    return is_registered_type(type(value)) and not type_name(value).startswith("torch.")
 
 
 @lru_cache(maxsize=1024)

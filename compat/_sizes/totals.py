@@ -9,8 +9,10 @@ def total_bytes(obj: object, *, unknown: Unknown = "raise", gradients: bool = Fa
     """Bytes that a module, optimizer, state dict or nested container refers to.
 
     Shared memory counts once. A module is its parameters and buffers, and an optimizer is its
-    parameters and state. Meta tensors count what they would take. Nothing is copied but the
-    packed weights of torch's quantized modules, which torch shows only by unpacking them.
+    parameters and state. Both also count the tensors, modules, optimizers and registered types in
+    their attributes, through lists, tuples, sets and dicts. Meta tensors count what they would
+    take. Nothing is copied but the packed weights of torch's quantized modules, which torch shows
+    only by unpacking them.
 
     Args:
         unknown: What to do with an object of an unknown type. "raise" refuses it, and "ignore"
@@ -35,21 +37,22 @@ def bytes_breakdown(
     """
     from . import ranges, walk
 
-    found = walk.extents_and_buffers(obj, unknown, gradients)
+    found = walk.contents_of(obj, unknown, gradients).extents_and_buffers()
     return dict(sorted(ranges.covered_bytes(*found).items()))
 
 
-def storage_bytes(x: object) -> int:
+def storage_bytes(x: object, *, unknown: Unknown = "raise", gradients: bool = False) -> int:
     """Bytes of the allocations that a value or a container keeps alive, each once.
 
-    That is what `torch.save` writes. Meta, fake and freed tensors count 0.
+    That is what `torch.save` writes. Meta, fake and freed tensors count 0. The keywords are those
+    of `total_bytes`.
 
     >>> compat.storage_bytes(torch.zeros(10, 10)[:2])
     400
     """
     from . import ranges, walk
 
-    return ranges.allocated_bytes(walk.buffers_of(x))
+    return ranges.allocated_bytes(walk.contents_of(x, unknown, gradients).buffers())
 
 
 def storage_id(x: object) -> Hashable:
@@ -63,7 +66,8 @@ def storage_id(x: object) -> Hashable:
     """
     from . import walk
 
-    return frozenset((buffer.space, buffer.allocation_start) for buffer in walk.buffers_of(x))
+    buffers = walk.contents_of(x).buffers()
+    return frozenset((buffer.space, buffer.allocation_start) for buffer in buffers)
 
 
 def register_parts(

@@ -1,6 +1,6 @@
 """The sizes of one value."""
 
-from typing import Any, Iterable, Optional
+from typing import Any, Iterable, Iterator, Optional, Tuple
 
 from .._backends.dispatch import backend_for, numbers_in
 from .._core.buffers import product
@@ -8,23 +8,48 @@ from .._core.limits import MAX_DIMENSIONS, MAX_LENGTH
 from .._core.loaded import is_instance, is_partitioned, is_tensor, plain_tensor_types, shortcut
 from .._errors import CompatTypeError, CompatValueError, quote
 from .._scalars.reading import whole_number
+from . import shards
 from .dtypes import sized_dtype
 
 
 def numel(x: Any) -> int:
     """The number of logical elements, over all ranks, whether or not they are stored.
 
-    >>> compat.numel(torch.zeros(10).expand(100, 10))
-    1000
+    A module has those of its parameters, with a tied one once. A shard of FSDP, ZeRO-3 or Megatron
+    gives its whole size, or is refused if it does not show that. No collective runs.
+
+    >>> compat.numel(torch.zeros(10).expand(100, 10)), compat.numel(torch.nn.Linear(10, 10))
+    (1000, 110)
     """
-    kind = x.__class__
-    if (kind is shortcut.tensor or kind is shortcut.parameter) and x.layout is shortcut.strided:
+    if x.__class__ is shortcut.tensor and x.layout is shortcut.strided:
         count: int = x.numel()
-        if kind is shortcut.tensor or count:  # an empty parameter may be ZeRO-3's
-            return count
+        return count
+    if _is_module(x):
+        return sum(count for _, count in _parameter_counts(x))
+    if is_instance(x, "torch.nn", "Parameter"):
+        whole = shards.whole_count(x)
+        if whole is not None:
+            return whole
     if is_described(x):
         return _described_numel(x)
     return backend_for(x).numel(x)
+
+
+def _is_module(x: object) -> bool:
+    """Whether this is a module, unless `register_parts` has given it a shape of its own."""
+    if not is_instance(x, "torch.nn", "Module"):
+        return False
+    from . import registry
+
+    entry = registry.entry_for(x)
+    return entry is None or entry.shape is None
+
+
+def _parameter_counts(module: Any) -> Iterator[Tuple[object, int]]:
+    """Each of a module's parameters, with its number of elements over all ranks."""
+    known = shards.known_counts(module)
+    for parameter in module.parameters():
+        yield parameter, known[id(parameter)] if id(parameter) in known else numel(parameter)
 
 
 def byte_size(x: Any) -> int:
@@ -57,13 +82,18 @@ def byte_size(x: Any) -> int:
 def dense_bytes(x: object, *, shape: Optional[Iterable[int]] = None, dtype: object = None) -> int:
     """Bytes of the full logical shape, stored densely, over all ranks.
 
-    `shape` and `dtype` ask "what if". With `shape`, a dtype or a `NodeArg` will do for `x`.
+    `shape` and `dtype` ask "what if". With `shape`, a dtype or a `NodeArg` will do for `x`. A
+    module has the bytes of its parameters, which are counted as in `numel`.
 
     >>> compat.dense_bytes(torch.zeros(10, 10), dtype="bf16")
     200
     >>> compat.dense_bytes("tensor(int4)", shape=(3, 3))
     5
     """
+    if shape is None and _is_module(x):
+        chosen = None if dtype is None else sized_dtype(dtype)
+        counts = _parameter_counts(x)
+        return sum((chosen or sized_dtype(each)).bytes_for(count) for each, count in counts)
     count = numel(x) if shape is None else _count(shape)
     if dtype is None:
         return sized_dtype(x).bytes_for(count)
@@ -103,7 +133,7 @@ def _described_bytes(x: Any) -> int:
         if x.numel():
             return byte_size(x.data)
         return sum(byte_size(part) for part in libraries.with_scales(vars(x)["ds_tensor"]))
-    return sum(backend.part_bytes(part) for backend, part in walk.parts_of(x))
+    return sum(backend.part_bytes(part) for backend, part in walk.contents_of(x).parts())
 
 
 def _count(shape: Any) -> int:

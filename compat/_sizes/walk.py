@@ -4,70 +4,82 @@ from __future__ import annotations
 
 from typing import Any, Iterable, NamedTuple
 
-from .._backends.dispatch import Backend, find_backend
+from .._backends.dispatch import Backend, backend_for, find_backend
 from .._core.buffers import Buffer, Extents
-from .._core.limits import MAX_ITEMS, bounded
+from .._core.limits import MAX_ITEMS, bounded, check_not_finished
 from .._core.loaded import is_partitioned, is_sharded_tensor, is_tensor, plain_tensor_types
 from .._errors import CompatTypeError, CompatValueError, check_choice, type_name
 from .._scalars.reading import read_flag
 from . import containers, registry
+from .libraries import Gradient
 
 
 class _Rules(NamedTuple):
     """How to treat each object of one type."""
 
-    entry: registry.Entry | None = None  # what `register_parts` says of it
-    backend: Backend | None = None  # if it is a tensor, an array or an OrtValue
-    openers: list[containers.Opener] | None = None  # if it is a container; empty if it is skipped
-    attributes: containers.Opener | None = None  # if the walk follows those beside the above
-    is_lazy: bool = False  # its items are made on demand, and may never end
+    entry: registry.Entry | None = None  # what `register_parts` says of the class
+    backend: Backend | None = None  # for a tensor, an array or an OrtValue
+    openers: list[containers.Opener] | None = None  # for a container; empty to count it as 0
+    attributes: containers.Opener | None = None  # reads them too, under `unknown="walk"`
+    is_lazy: bool = False  # the container makes its items on demand, and may never end
     is_tensor: bool = False
 
 
-def buffers_of(root: object) -> list[Buffer]:
-    return [backend.locate(part) for backend, part in parts_of(root)]
+class Contents(NamedTuple):
+    """The dense data that a walk found."""
+
+    # Plain tensors stay whole, since the benchmark of totals needs them measured in bulk.
+    plain_tensors: list[Any]
+    other_parts: list[tuple[Backend, Any]]  # each with the backend that can measure it
+
+    def parts(self) -> list[tuple[Backend, Any]]:
+        """Every dense part, with its backend."""
+        backends = map(backend_for, self.plain_tensors)
+        pairs = zip(backends, self.plain_tensors)
+        return [(b, part) for b, tensor in pairs for part in b.parts(tensor)] + self.other_parts
+
+    def buffers(self) -> list[Buffer]:
+        """Where each part lies in memory."""
+        return [backend.locate(part) for backend, part in self.parts()]
+
+    def extents_and_buffers(self) -> tuple[Extents, list[Buffer]]:
+        """`buffers`, but contiguous plain tensors come as bare extents, at half the cost."""
+        buffers = [backend.locate(part) for backend, part in self.other_parts]
+        if not self.plain_tensors:
+            return {}, buffers
+        from .._backends.torch import reading
+
+        extents, others = reading.quick_extents(self.plain_tensors)
+        return extents, buffers + others
 
 
-def parts_of(root: object) -> list[tuple[Backend, Any]]:
-    return _Walk("raise", False).run(root)
-
-
-def extents_and_buffers(
-    root: object, unknown: str, gradients: bool
-) -> tuple[Extents, list[Buffer]]:
-    """`buffers_of`, but most plain tensors come as bare extents, at half the cost."""
+def contents_of(root: object, unknown: str = "raise", gradients: bool = False) -> Contents:
+    """Follow an object to its tensors and arrays. The options are those of `total_bytes`."""
     check_choice("mode for unknown objects", unknown, ("raise", "ignore", "walk"))
-    plain: list[Any] = []
-    parts = _Walk(unknown, read_flag(gradients, "gradients")).run(root, plain)
-    buffers = [backend.locate(part) for backend, part in parts]
-    if not plain:
-        return {}, buffers
-    from .._backends.torch import reading
-
-    extents, others = reading.quick_extents(plain)
-    return extents, buffers + others
+    return _Walk(unknown, read_flag(gradients, "gradients")).run(root)
 
 
 class _Walk:
-    """A queue, since containers may nest deeper than Python can recurse."""
+    """One visit to each object. It uses a queue, as containers may nest too deeply to recurse."""
 
     def __init__(self, unknown: str, gradients: bool) -> None:
         self._unknown = unknown
         self._gradients = gradients
-        self._found: list[tuple[Backend, Any]] = []
-        self._queue: list[Any] = []  # it only grows, so each object stays alive and keeps its id
-        self._lazy_items = 0  # items from lazy containers, capped to stop endless ones
+        self._found = Contents([], [])
+        # The queue only grows, so that each object stays alive and no identity is reused.
+        self._queue: list[Any] = []
+        self._lazy_items = 0  # how many items lazy containers gave, which is capped
 
-    def run(self, root: Any, plain: list[Any] | None = None) -> list[tuple[Backend, Any]]:
-        """Given a list, this puts the plain tensors there, without taking them apart."""
+    def run(self, root: Any) -> Contents:
         kind: Any = type(root)
-        if hasattr(kind, "__next__"):  # such as model.parameters(); a nested one is not used up
+        if hasattr(kind, "__next__"):  # an iterator inside a container is refused, not used up
+            check_not_finished(root)
             root = list(bounded(root))
         elif containers.holds_no_tensors(kind):
             # A numpy scalar is a value, unless it is in a container.
             self._visit(root, _Rules(backend=find_backend(root)))
             return self._found
-        has_extras = self._gradients or self._unknown == "walk"
+        follows_attributes = self._gradients or self._unknown == "walk"
         plain_types = plain_tensor_types()
         rules: dict[type, _Rules] = {}
         seen = set()
@@ -77,9 +89,8 @@ class _Walk:
                 continue
             seen.add(id(item))
             kind = type(item)
-            is_plain = kind in plain_types and not has_extras and not is_partitioned(item)
-            if is_plain and plain is not None:
-                plain.append(item)
+            if kind in plain_types and not follows_attributes and not is_partitioned(item):
+                self._found.plain_tensors.append(item)
                 continue
             if kind not in rules:
                 rules[kind] = self._rules_for(item)
@@ -87,7 +98,10 @@ class _Walk:
         return self._found
 
     def _rules_for(self, example: object) -> _Rules:
+        """The rules for every object of the example's class."""
         kind: Any = type(example)
+        if kind is Gradient:
+            return _Rules(openers=[iter] if self._gradients else [])
         will_walk = self._unknown == "walk"
         entry = None
         if kind not in plain_tensor_types():
@@ -138,8 +152,11 @@ class _Walk:
     def _add_value(self, value: Any, backend: Backend) -> None:
         try:
             parts = backend.parts(value)
-        except (CompatTypeError, CompatValueError):
-            # An opaque wrapper, or an array of strings or objects, is an unknown object.
+        except (CompatTypeError, CompatValueError) as error:
+            # An opaque wrapper, a lazy parameter or an array of strings is an unknown object.
+            if self._unknown == "raise" and is_tensor(value):
+                way_out = 'To count it as 0 in a total, pass unknown="ignore"'
+                raise type(error)(f"{error}. {way_out}") from None
             if self._unknown == "raise":
                 raise
             if self._unknown == "walk" and str(getattr(value, "dtype", "")) == "object":
@@ -147,7 +164,7 @@ class _Walk:
             return
         for part in parts:
             if part is value or not registry.is_registered_type(type(part)):
-                self._found.append((backend, part))
+                self._found.other_parts.append((backend, part))
             else:
                 self._queue.append(part)
 
@@ -162,6 +179,7 @@ class _Walk:
             ) from error
 
     def _counted(self, items: Iterable[object], source: object) -> list[object]:
+        """The items as a list. Endless containers could also be many short ones, so count all."""
         listed = list(bounded(items))
         self._lazy_items += len(listed)
         if self._lazy_items > MAX_ITEMS:
@@ -173,13 +191,18 @@ class _Walk:
 
 
 def _may_be_value(kind: type) -> bool:
-    """Ask the type first, since finding a backend reads `__class__`, which a proxy computes."""
+    """Whether the class derives from a framework's.
+
+    Ask this before `find_backend`, which reads `__class__`, and so would run a proxy's code.
+    """
     packages = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
     return not packages.isdisjoint(("torch", "numpy", "onnxruntime"))
 
 
 def _is_own_data(part: Any, owner: Any) -> bool:
-    """Whether this is `owner.data` or the like, which torch gives the owner's class."""
+    """Whether the part is `owner.data` or the like. That has the owner's class, so following it
+    as a registered object would never end.
+    """
     if type(part) is not type(owner) or not is_tensor(part):
         return False
     return not vars(part) or part.data_ptr() == owner.data_ptr() != 0

@@ -1,4 +1,4 @@
-"""What is installed. Files come first, so importing a package changes no answer that they give."""
+"""What is installed. A package's files decide, so importing the package changes no answer."""
 
 from __future__ import annotations
 
@@ -31,6 +31,15 @@ class Installation:
     ('ok', 'onnxruntime', None)
     """
 
+    name: Final[str]  # type: ignore[misc]
+    status: Final[Status]  # type: ignore[misc]
+    version: Final[Optional[Version]]  # type: ignore[misc]
+    distribution: Final[Optional[str]]  # type: ignore[misc]
+    location: Final[Optional[str]]  # type: ignore[misc]
+    cause: Final[Optional[str]]  # type: ignore[misc]
+
+    # This is a frozen dataclass, written out: importing `dataclasses` would double the time that
+    # `import compat` takes. Pickles hold the fields by these names.
     def __init__(
         self,
         name: str,
@@ -40,30 +49,35 @@ class Installation:
         location: Optional[str] = None,
         cause: Optional[str] = None,
     ) -> None:
-        self.name: Final = name
-        self.status: Final = status
-        self.version: Final = version
-        self.distribution: Final = distribution
-        self.location: Final = location
-        self.cause: Final = cause
+        vars(self).update(
+            name=name,
+            status=status,
+            version=version,
+            distribution=distribution,
+            location=location,
+            cause=cause,
+        )
 
-    # Not a frozen dataclass: importing `dataclasses` costs more than this whole package does.
     def __setattr__(self, name: str, value: object) -> None:
-        if "cause" in vars(self):  # which __init__ sets last
-            self.__delattr__(name)
-        vars(self)[name] = value
+        raise AttributeError("an Installation is immutable")
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError("an Installation is immutable")
 
+    def _fields(self) -> tuple[str | None, ...]:
+        # The version's text, since two builds of one release are equal as Versions.
+        version = None if self.version is None else str(self.version)
+        return self.name, self.status, version, self.distribution, self.location, self.cause
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Installation) and repr(self) == repr(other)
+        return isinstance(other, Installation) and self._fields() == other._fields()
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        return hash(self._fields())
 
     def __repr__(self) -> str:
-        return f"Installation({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"Installation({fields})"
 
 
 def detect(name: str) -> Installation:
@@ -80,7 +94,7 @@ def detect(name: str) -> Installation:
     (True, 'missing')
     """
     found, _ = look_up(name)
-    key, pretended = canonical(name), overrides.copy()  # another thread may change it
+    key, pretended = canonical(name), overrides.copy()  # another thread may change the dict
     version = pretended.get(key)
     if version is not None:
         return Installation(found.name, "ok", version, found.distribution, found.location)
@@ -95,7 +109,8 @@ def look_up(name: str) -> tuple[Installation, Found]:
     key = canonical(name)
     if key in FRAMEWORKS + TORCH_BUILD:
         name = key
-    # Where the files cannot tell a version, importing the module changes the answer.
+    # Where the files cannot tell a version, importing the module changes the answer. Such an answer
+    # is remembered only for as long as the module stays imported, or not imported.
     module = "torch" if name in TORCH_BUILD else name.replace("-", "_")
     for_now = name, module in sys.modules
     known = _remembered.get(name) or _remembered.get(for_now)
@@ -109,7 +124,10 @@ def look_up(name: str) -> tuple[Installation, Found]:
         found = lookup.look_for(name)
         if found.status == "missing":
             refuse_a_misspelt_framework(name)
-    known = Installation(name, *found[:5]), found
+    installation = Installation(
+        name, found.status, found.version, found.distribution, found.location, found.cause
+    )
+    known = installation, found
     if found.is_transient:
         return known
     # `setdefault` is atomic: threads that race all get one object, with no lock to fork with.

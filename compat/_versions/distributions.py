@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from typing import Any, Iterable, NamedTuple
+from urllib.parse import urlparse
 
 from .names import dashed
 
@@ -21,6 +22,8 @@ _MODULE_SUFFIX = r"(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))(?:,|$)"
 
 
 class Owner(NamedTuple):
+    """An installed distribution."""
+
     name: str
     version: str
     distribution: Any
@@ -28,7 +31,9 @@ class Owner(NamedTuple):
 
 def named(name: str) -> list[Owner]:
     """The distributions of that name, in the first folder on the path that has one."""
-    spellings = dict.fromkeys(dashed(name).replace("-", mark) for mark in "-_.")  # for 3.8
+    spellings = dict.fromkeys(
+        dashed(name).replace("-", mark) for mark in "-_."
+    )  # Python 3.8 needs each
     found = _owners(each for word in spellings for each in metadata.distributions(name=word))
     found = [owner for owner in found if owner.name == dashed(name)]
     folders = [str(owner.distribution.locate_file("")) for owner in found]
@@ -53,7 +58,7 @@ def providers(module: str, folders: list[str], *, is_namespace: bool = False) ->
 
 
 def editable_providers(module: str, location: str) -> list[Owner]:
-    """An editable install lists none of its files, but tells the folder that they are in."""
+    """An editable install lists none of its files, but names its project's folder."""
     inside = os.path.realpath(location)
 
     def provides(distribution: Any) -> bool:
@@ -89,14 +94,15 @@ def source_folders(owner: Owner) -> list[str]:
 
 
 def _editable_project(distribution: Any) -> str | None:
-    from urllib.parse import unquote, urlparse
-
+    """The folder of an editable install's project, or None for any other install."""
     try:
         origin = json.loads(_text(distribution, "direct_url.json"))
         if not origin["dir_info"]["editable"]:
             return None
-        path = unquote(urlparse(origin["url"]).path)
-        return os.path.realpath(path.lstrip("/") if os.name == "nt" else path)
+        # Imported late: this module is slow to load, and few installs are editable.
+        from urllib.request import url2pathname
+
+        return os.path.realpath(url2pathname(urlparse(origin["url"]).path))
     except (AttributeError, KeyError, TypeError, ValueError):  # absent, or not as PEP 610 has it
         return None
 

@@ -20,7 +20,7 @@ _LEFTOVERS = ("__pycache__", ".egg-info")  # folders that outlive deleted source
 
 
 class Found(NamedTuple):
-    """A lookup's result, and whether it may be cached. The first five are an `Installation`'s."""
+    """The fields of an `Installation`, and two that say how long the answer may be cached."""
 
     status: Status
     version: Version | None = None
@@ -28,7 +28,7 @@ class Found(NamedTuple):
     location: str | None = None
     cause: str | None = None
     is_transient: bool = False  # a mock or a blocked import comes and goes
-    lacks_only_a_version: bool = False  # the module may tell it, once it is imported
+    lacks_only_a_version: bool = False  # once imported, the module may tell its version
 
 
 class _StandIn(Exception):
@@ -36,7 +36,7 @@ class _StandIn(Exception):
 
 
 def look_for(name: str) -> Found:
-    """By import name, and then by distribution name."""
+    """Find a package by its import name, or else by its distribution's name."""
     for module in dict.fromkeys(each.replace("-", "_") for each in (name, name.lower())):
         try:
             spec = _spec_of(module)
@@ -57,6 +57,7 @@ def look_for(name: str) -> Found:
 
 
 def _files_are_gone(owner: Owner) -> bool:
+    """Whether only the distribution's metadata is left."""
     modules = distributions.modules_of(owner)
     if modules:
         return not any(map(_can_be_imported, modules))
@@ -81,6 +82,7 @@ def _holds_files(folder: str) -> bool:
 
 
 def _is_namespace(spec: ModuleSpec) -> bool:
+    """Whether the package is a folder with no __init__.py."""
     is_package = bool(spec.submodule_search_locations)
     return is_package and not spec.has_location and spec.origin in (None, "namespace")
 
@@ -91,6 +93,7 @@ def _gone(owner: Owner, location: str | None) -> Found:
 
 
 def _ambiguous(owners: list[Owner], location: str | None) -> Found | None:
+    """A conflict if the distributions disagree on the version, and otherwise None."""
     if len({owner.version for owner in owners}) < 2:
         return None
     cause = _conflict(sorted({f"{owner.name} {owner.version}" for owner in owners}))
@@ -102,6 +105,7 @@ def _conflict(names: list[str]) -> str:
 
 
 def _spec_of(name: str) -> ModuleSpec | None:
+    """Where a module is, or None if there is none. A mock or a blocked import is a `_StandIn`."""
     if name in sys.modules:
         if sys.modules[name] is None:
             raise _StandIn("missing", f"sys.modules[{name!r}] is None")
@@ -124,7 +128,7 @@ def _spec_of(name: str) -> ModuleSpec | None:
 
 
 def _search(name: str) -> ModuleSpec | None:
-    """As `find_spec`, which would import the parents of a dotted name."""
+    """Like `find_spec`, but without importing the parent packages of a dotted name."""
     parent_name, _, last = name.rpartition(".")
     if not parent_name:
         return find_spec(name)
@@ -151,7 +155,7 @@ def loaded_names(name: str) -> dict[str, Any]:
 
 
 def _read(module: str, spec: ModuleSpec) -> Found | None:
-    """None for a folder that only shares the name."""
+    """The state and version of a module that was found. None for a stray folder of that name."""
     folders = list(spec.submodule_search_locations or [])
     location = next(iter(folders), str(spec.origin))
     is_namespace = _is_namespace(spec)
@@ -185,7 +189,11 @@ def _read(module: str, spec: ModuleSpec) -> Found | None:
 
 
 def _versioned(module: str, spec: ModuleSpec, location: str, owners: list[Owner]) -> Found:
-    """A framework's own files say its version. For others they settle unclear metadata."""
+    """The module's version, from the metadata of its `owners` or from its own `__version__`.
+
+    A framework's `__version__` decides, since vendors' builds have stale metadata or none. For any
+    other package it decides only if no distribution owns the module, or several do.
+    """
     declared = ""
     if module in FRAMEWORKS or len(owners) != 1:
         files = [os.path.join(location, f"{n}.py") for n in ("version", "__init__", "_version")]
@@ -198,14 +206,14 @@ def _versioned(module: str, spec: ModuleSpec, location: str, owners: list[Owner]
     name, text = None, declared
     if owners:
         name, text = owners[0].name, declared or owners[0].version
-    imported = loaded_names(module).get("__version__")  # all there is in a frozen application
+    imported = loaded_names(module).get("__version__")  # a frozen application has no files
     if not text and isinstance(imported, str):
         text = str(imported)
     found = with_version(text, name, location)
     for owner in owners:
         listed = with_version(owner.version, owner.name, location)
         if found.version and listed.version and listed.version.release == found.version.release:
-            # An onnxruntime nightly admits to being one only in its metadata.
+            # An onnxruntime nightly has a plain `__version__`. Only its metadata says ".dev".
             if listed.version.is_dev and not found.version.is_dev:
                 return listed
             return found._replace(distribution=owner.name)
@@ -213,7 +221,10 @@ def _versioned(module: str, spec: ModuleSpec, location: str, owners: list[Owner]
 
 
 def assigned(loader: Any, path: str, name: str) -> str | None:
-    """The string that a source file assigns to a name: "" for None, and None if it does not."""
+    """The string that a source file assigns to a name.
+
+    The result is "" if the file assigns None, and None if it has no such assignment.
+    """
     if not path.endswith(".py") or not hasattr(loader, "get_data"):
         return None
     try:
@@ -227,6 +238,7 @@ def assigned(loader: Any, path: str, name: str) -> str | None:
 
 
 def with_version(text: str, distribution: str | None, location: str | None) -> Found:
+    """A package that is "ok" if the text is a version, and otherwise "broken"."""
     try:
         return Found("ok", Version(text), distribution, location)
     except CompatError:

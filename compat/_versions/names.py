@@ -26,22 +26,31 @@ def canonical(name: object) -> str:
 
 
 def dashed(name: str) -> str:
+    """In lower case, with dashes for separators. Importing packaging's call for this is slow."""
     return name.lower().replace("_", "-").replace(".", "-")
 
 
 def _is_words(name: str) -> bool:
+    """Whether this is letters, digits and underscores, with single dots or dashes between."""
     return all(part.replace("_", "x").isalnum() for part in name.replace("-", ".").split("."))
 
 
 def default_policy(name: str) -> Policy:
-    """Some packages call every source build X.Y.dev0, however old it is."""
+    """How a dev build of the package counts, when a gate names no policy.
+
+    A framework's dev build is a nightly, and counts as the newest version. Other packages may call
+    every build from source X.Y.dev0, however old the source is, so theirs counts as X.Y.
+    """
     if canonical(name) in FRAMEWORKS:
         return "newest"
     return "base"
 
 
 def refuse_a_misspelt_framework(name: str) -> None:
-    """For a name that is not installed. One that holds a framework's, as "torchx" does, is fine."""
+    """Raise if the name of a package that is not installed looks like a slip for a framework's.
+
+    A name that contains a framework's whole name, as "torchx" does, is taken as meant.
+    """
     from difflib import get_close_matches
 
     key = canonical(name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Iterable
 
 from .._errors import CompatTypeError, CompatValueError, quote, type_name
 
@@ -58,3 +58,21 @@ def split_specifiers(spec: object) -> list[tuple[str, str]]:
 def _check_length(text: str) -> None:
     if len(text) > _MAX_LENGTH:
         raise CompatValueError(f"{quote(text)} is over {_MAX_LENGTH} characters: not a version")
+
+
+def split_requirement(text: str) -> tuple[str, str] | None:
+    """The name and the specifier of a text such as "torch>=2.1". None for any other text."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return None
+    if not requirement.specifier or requirement.marker:
+        return None
+    return requirement.name, specifier_text(requirement.specifier)
+
+
+def specifier_text(clauses: Iterable[object]) -> str:
+    """A specifier as people write it, with the lower bound first."""
+    return ",".join(sorted(map(str, clauses), key=lambda clause: (clause[0] in "<!", clause)))

@@ -11,8 +11,6 @@ from releases import has, needs, require
 
 torch = require("torch")
 devices, groups = (importlib.import_module(f"compat._clipping.{n}") for n in ("devices", "groups"))
-with quietly():  # torch 1.7 warns where there is no driver
-    HAS_CUDA = torch.cuda.is_available()
 
 
 def cost(clip, dtype, count, size):
@@ -88,7 +86,8 @@ def test_a_device_without_float64(monkeypatch):
         ("cpu:nccl,cuda:nccl", "cuda"),
         ("cpu:xccl,cuda:xccl,xpu:xccl", "xpu"),
         ("cpu:mpi,cuda:mpi", "cpu"),
-        ("cpu:gloo,cuda:nccl", "cuda" if HAS_CUDA else "cpu"),
+        ("cpu:gloo,cuda:nccl", "cpu"),
+        ("cpu:gloo,npu:hccl", "cpu"),
     ],
 )
 def test_a_message_goes_on_a_device_that_the_group_serves(config, kind):
@@ -98,9 +97,18 @@ def test_a_message_goes_on_a_device_that_the_group_serves(config, kind):
 @pytest.mark.parametrize("has_cuda", [False, True])
 def test_a_third_party_backend_gets_the_accelerator_that_is_there(has_cuda, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
-    for config in ("smddp", "cpu:smddp,cuda:smddp", "cpu:gloo,cuda:nccl"):
+    for config in ("smddp", "cpu:smddp,cuda:smddp"):
         assert groups._device_type(config) == ("cuda" if has_cuda else "cpu")
     assert groups._device_type("cpu:gloo,cuda:gloo") == "cpu"
+
+
+def test_a_group_for_both_devices_asks_nothing_of_cuda(monkeypatch):
+    monkeypatch.setattr(torch, "cuda", None)
+    assert groups._device_type("cpu:gloo,cuda:nccl") == "cpu"
+
+
+def test_ascend_gets_no_float64():
+    assert not devices._supports_float64("npu", 0)
 
 
 @pytest.mark.slow

@@ -193,6 +193,38 @@ def test_the_message_goes_from_this_ranks_own_gpu(world, monkeypatch):
     assert groups.message_device(bound, mine) == torch.device("cuda", 5)
 
 
+@pytest.mark.parametrize(
+    ("config", "bound", "expected"),
+    [
+        ("cpu:gloo,cuda:nccl", "cuda:5", "cuda:5"),
+        ("cpu:gloo,cuda:nccl", "xpu:5", "cpu"),
+        ("cpu:gloo,cuda:gloo", "cuda:5", "cpu"),
+        ("cpu:gloo", "cuda:5", "cpu"),
+        ("cuda:nccl", "xpu:5", "cuda:3"),
+        ("cuda:nccl", "cpu", "cuda:3"),
+    ],
+)
+def test_a_bound_device_counts_only_if_the_group_serves_it(config, bound, expected, monkeypatch):
+    needs("fake groups")
+    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda group: config)
+    group = mock.Mock(spec=[], bound_device_id=torch.device(bound))
+    assert groups.message_device(group, torch.device("cuda", 3)) == torch.device(expected)
+
+
+@pytest.mark.slow
+def test_the_fused_norms_scratch_stays_small_for_a_mixture_of_experts():
+    needs("fused norms")
+    tensors = [meta(1_572_864) for _ in range(4000)]
+    tensors.insert(2000, meta(2**30))
+    with spy() as seen:
+        compat.get_total_norm(tensors)
+    counts = [[count for count, *_ in facts] for facts in fused_calls(seen)]
+    assert sorted(count for each in counts for count in each) == sorted(map(torch.numel, tensors))
+    # CUDA keeps a double for each tensor, and each chunk of 65,536 in the largest.
+    assert max(8 * len(each) * -(-max(each) // 65_536) for each in counts) <= 135e6
+    assert len(counts) == 2
+
+
 def test_a_call_asks_for_its_rank_no_more_often_in_a_large_group(world):
     with mock.patch("torch.distributed.get_rank", wraps=torch.distributed.get_rank) as get_rank:
         compat.get_total_norm(torch.ones(1), group=world)

@@ -11,7 +11,7 @@ from compat import (
     get_total_norm,
 )
 from gradients import both_paths, close, listed, owner, tensor
-from helpers import INF, NAN, quietly, refused, torch_values
+from helpers import INF, NAN, counting_compiler, quietly, refused, torch_values
 from releases import needs, require
 
 torch = require("torch")
@@ -27,28 +27,84 @@ def managed_by_deepspeed(mark):
     return parameter
 
 
-@each_clip
-def test_likely_mistakes_warn_at_the_callers_line(clip):
-    used = torch.nn.Linear(1, 1).parameters()
-    list(used)
-    with_main_grad = torch.nn.Parameter(torch.ones(1))
-    with_main_grad.main_grad = torch.ones(1)
-    for given, message in [
-        (used, "used up"),
-        (Shards(used, []), "used up"),
-        ([torch.ones(2)], "gradients themselves"),
-        ([with_main_grad], "main_grad"),
-        ([owner(tensor([1])), managed_by_deepspeed("ds_id")], "DeepSpeed"),
-        ([managed_by_deepspeed("_hp_mapping")], "DeepSpeed"),
-    ]:
-        with pytest.warns(UserWarning, match=message) as caught:
-            clip(given, 1)
-        assert [warning.filename for warning in caught] == [__file__]
+def used_up():
+    parameters = torch.nn.Linear(1, 1).parameters()
+    list(parameters)
+    return parameters
+
+
+def with_main_grad(grad):
+    parameter = torch.nn.Parameter(torch.ones(1))
+    parameter.grad, parameter.main_grad = grad, torch.ones(1)
+    return parameter
+
+
+MISTAKES = {
+    "a finished generator": (lambda fine: used_up(), "used up"),
+    "a Shards of a finished generator": (lambda fine: [fine, Shards(used_up(), [])], "used up"),
+    "gradients": (lambda fine: [fine.grad], "gradients themselves"),
+    "only a main_grad": (lambda fine: [fine, with_main_grad(None)], "main_grad"),
+    "a dummy grad": (lambda fine: [fine, with_main_grad(torch.zeros(1))], "main_grad"),
+    "a main_grad in a Shards": (lambda fine: Shards([fine, with_main_grad(None)], []), "main_grad"),
+    "ZeRO-3": (lambda fine: [fine, managed_by_deepspeed("ds_id")], "pass the engine"),
+    "ZeRO-2": (lambda fine: [fine, managed_by_deepspeed("_hp_mapping")], "pass the engine"),
+}
+CALLS = {
+    "norm": lambda given: clip_grad_norm_(given, 1),
+    "measuring": lambda given: clip_grad_norm_(given, INF),
+    "value": lambda given: clip_grad_value_(given, 1),
+    "given norm": lambda given: clip_grads_with_norm_(given, 1, 2),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_is_refused_and_changes_nothing(mistake, call):
+    (make, message), fine = MISTAKES[mistake], owner(tensor([3]))
+    with refused(ValueError, message):
+        CALLS[call](make(fine))
+    assert fine.grad.item() == 3
+
+
+@pytest.mark.slow
+@pytest.mark.needs("torch.compile")
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_is_refused_when_compiled(mistake):
+    (make, message), fine = MISTAKES[mistake], owner(tensor([3]))
+    with quietly(), refused(ValueError, message):
+        compiled, _ = counting_compiler(CALLS["norm"], fullgraph=False)
+        compiled(make(fine))
+    assert fine.grad.item() == 3
+
+
+def test_a_main_grad_that_is_the_grad_is_no_mistake():
+    parameter = with_main_grad(None)
+    parameter.grad = parameter.main_grad
+    assert clip_grad_norm_(parameter, 0.5).item() == 1
+    assert parameter.main_grad.item() == close(0.5, 1e-5)
+
+
+def test_a_finished_generator_of_tensors_is_refused():
+    for call in (get_total_norm, lambda given: clip_tensors_(given, 1)):
+        with refused(ValueError, "used up"):
+            call(used_up())
+
+
+def test_a_weight_that_megatron_marks_is_whole_in_one_process():
+    parameter = owner(tensor([3, 4]))
+    parameter.tensor_model_parallel = True
+    assert clip_grad_norm_(parameter, 1).item() == 5
 
 
 def test_frozen_parameters_and_an_empty_rank_are_no_mistake():
     frozen = torch.nn.Parameter(torch.ones(1), requires_grad=False)
-    for given in ([frozen], torch.nn.ReLU().parameters(), Shards([], [])):
+    for given in (
+        [frozen],
+        torch.nn.ReLU().parameters(),
+        Shards([], []),
+        [],
+        torch.nn.Linear(1, 1),
+    ):
         assert clip_grad_norm_(given, 1).item() == 0
 
 
@@ -181,6 +237,18 @@ def test_dtype_does_not_change_what_is_clipped(clip):
     norm = clip(given, 1, dtype=torch.float32)
     assert (norm.dtype, norm.item()) == (torch.float32, INF)
     assert listed(parameter.grad) == close([0.6, 0.8], 1e-15)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("clip", [clip_grad_norm_, clip_tensors_, get_total_norm])
+def test_a_result_that_overflows_only_in_its_dtype_is_not_finite(clip, dtype):
+    parameter = owner(tensor([3e200, 4e200], "float64"))
+    given = [parameter if clip is clip_grad_norm_ else parameter.grad]
+    given += [] if clip is get_total_norm else [1]
+    with refused(RuntimeError, "non-finite"):
+        clip(*given, error_if_nonfinite=True, dtype=getattr(torch, dtype))
+    assert listed(parameter.grad) == [3e200, 4e200]
+    assert clip(*given, error_if_nonfinite=True).item() == close(5e200, 1e-13)
 
 
 def layer():

@@ -46,16 +46,18 @@ EXPECTED = {
 }
 # Feature names are API: a name here may never go.
 FEATURE_STARTS = """
-torch.itemsize:2.1 torch.data_address:2.3 torch.untyped_storage:2.0 torch.mkldnn_nbytes:2.4
-torch.vector_norm:1.9 torch.foreach_mul:2.1 torch.bfloat16:1.2 torch.sparse_csr:1.9
-torch.compile:2.0 torch.float8:2.1 torch.quantized:1.1 torch.per_channel:1.3
-torch.lazy_parameters:1.8 torch.lazy_buffers:1.9 torch.lazy_conjugate:1.10 torch.nested:1.12
-torch.foreach_norm:2.4 torch.foreach_clamp:2.0 torch.inference_mode:1.9 torch.zero_tensor:1.11
-torch.group_ranks:1.13 torch.backend_config:2.0 torch.is_compiling:2.3 torch.lp_pool:2.13
-torch.is_inference:1.10
+torch.itemsize:2.1 torch.untyped_storage:2.0 torch.vector_norm:1.9 torch.bfloat16:1.2
+torch.sparse_csr:1.9 torch.compile:2.0 torch.float8:2.1 torch.lazy_parameters:1.8 torch.nested:1.12
+torch.foreach_norm:2.4 torch.inference_mode:1.9 torch.is_compiling:2.3 torch.lp_pool:2.13
 onnxruntime.tensor_size_in_bytes:1.23 onnxruntime.onnx_element_types:1.20
 onnxruntime.overridable_initializers:1.0 onnxruntime.ort_value:1.6 onnxruntime.sparse_tensor:1.9
 onnxruntime.optional:1.10
+"""
+# Rows that only the library reads. CHANGELOG.md gives these releases, to use with `at_least`.
+PRIVATE_STARTS = """
+data_address:2.3 mkldnn_nbytes:2.4 foreach_mul:2.1 foreach_clamp:2.0 quantized:1.1 per_channel:1.3
+lazy_buffers:1.9 is_inference:1.10 lazy_conjugate:1.10 zero_tensor:1.11 group_ranks:1.13
+backend_config:2.0
 """
 STARTS = dict(entry.split(":") for entry in FEATURE_STARTS.split())
 
@@ -70,16 +72,20 @@ def selected(framework):
 
 
 def bound(framework):
-    names = [f"_backends.{framework}.variants", *["_pooling.windows"] * (framework == "torch")]
-    modules = [importlib.import_module(f"compat.{name}") for name in names]
-    return {name: each for module in modules for name, each in vars(module.adapters).items()}
+    """For each capability, the adapter that the code takes: the first whose row holds."""
+    has, taken = importlib.import_module(f"compat._backends.{framework}").has, {}
+    for change in CHANGES:
+        is_adapter = change.framework == framework and change.capability
+        if is_adapter and (not change.since or getattr(has, change.adapter)):
+            taken.setdefault(change.capability, change.adapter)
+    return taken
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_this_release_gets_the_adapters_it_is_due(framework):
     release = require(framework).__version__
     assert selected(framework) == due(framework, release)
-    assert set(bound(framework)) == {change.capability for change, _ in select(framework)}
+    assert set(bound(framework).values()) == due(framework, release)
     assert not any("stepped down" in reason for _, reason in select(framework))
 
 
@@ -103,6 +109,14 @@ def test_supports_agrees_with_the_release_numbers(feature):
     framework = feature.split(".")[0]
     is_installed = importlib.util.find_spec(framework) is not None
     assert compat.supports(feature) is (is_installed and is_from(framework, STARTS[feature]))
+
+
+@pytest.mark.parametrize("entry", PRIVATE_STARTS.split())
+def test_a_private_row_agrees_with_the_release_numbers(entry):
+    name, start = entry.split(":")
+    expected = is_from("torch", start)
+    assert getattr(importlib.import_module("compat._backends.torch").has, name) is expected
+    assert f"| `torch.{name}` | {start} |" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 def test_an_unknown_feature():
@@ -180,7 +194,7 @@ def test_a_real_install_relabelled_as_a_nightly_steps_down(tmp_path):
 
 
 def test_a_private_row_is_no_feature():
-    private = [change.feature for change in CHANGES if change.is_private]
+    private = [change.feature for change in CHANGES if not change.is_public]
     assert private
     for feature in private:
         with refused(ValueError, "unknown feature"):

@@ -111,7 +111,7 @@ def test_the_walk_enters_modules_optimizers_and_opaque_wrappers(torch):
     layer = torch.nn.Linear(2, 2, bias=False)
     optimizer = torch.optim.SGD(layer.parameters(), lr=1)
     layer.mask, optimizer.master, layer.weight.extra = torch.ones(1), torch.ones(2), torch.ones(4)
-    assert total_bytes([layer, optimizer]) == 16
+    assert total_bytes([layer, optimizer]) == 28
     assert total_bytes([layer, optimizer], unknown="walk") == 44
     opaque = torch_values().wrapper(torch.ones(5), flattens=False)
     assert [total_bytes(opaque, unknown=mode) for mode in ("ignore", "walk")] == [0, 20]
@@ -297,4 +297,4 @@ def test_an_optimizer_that_does_not_derive_from_torchs(torch):
     wrapper.inner.state[master]["momentum"] = torch.ones(4)
     wrapper.weights = [[torch.ones(4).half().requires_grad_()]]
     wrapper.gradient_buffer = torch.ones(100)
-    assert total_bytes(wrapper) == 16 + 16 + 8
+    assert total_bytes(wrapper) == 16 + 16 + 8 + 400

@@ -1,7 +1,7 @@
 import pytest
 
 import compat
-from helpers import build, quietly, refused, run_code, run_on_ranks, torch_values
+from helpers import build, quietly, refused, run_code, torch_values
 from releases import has, needs, require
 
 torch = require("torch")
@@ -158,20 +158,6 @@ def test_what_if():
             compat.dense_bytes(value, shape=shape)
     with refused(TypeError, "not list"):
         compat.byte_size([value])
-
-
-@pytest.mark.parametrize(
-    ("script", "needing"),
-    [
-        ("dtensor_sizes.py", "DTensor"),
-        ("pending_collective.py", "pending collectives"),
-        ("sharded_tensor_sizes.py", "ShardedTensor"),
-    ],
-)
-@pytest.mark.slow
-def test_shards_on_two_ranks(script, needing, tmp_path):
-    needs(needing)
-    run_on_ranks(2, script, tmp_path)
 
 
 @pytest.mark.on_device

@@ -1,5 +1,5 @@
-"""What this release of onnxruntime has. A missing one is a CompatError."""
+"""What the installed release of onnxruntime has. Its absence is a CompatError."""
 
-from ..._features.selection import Features
+from ..._features.selection import Selection
 
-has = Features("onnxruntime")
+has = Selection("onnxruntime")

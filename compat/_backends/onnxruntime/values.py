@@ -1,6 +1,8 @@
 """Measuring OrtValues and onnxruntime's sparse tensors.
 
 Most methods of an OrtValue segfault unless it holds a tensor, so `_contents` always goes first.
+From 1.12 to 1.32 `is_tensor()` is True even for an empty optional, so ask `has_value()` first:
+https://github.com/microsoft/onnxruntime/pull/8339
 """
 
 from __future__ import annotations
@@ -15,8 +17,7 @@ from ..._core.buffers import Buffer, address_space, product
 from ..._core.dtypes import BY_NAME, STRING, DType, from_name
 from ..._errors import CompatValueError
 from ..numpy import values as arrays
-from . import has
-from .variants import adapters
+from . import adapters, has
 
 # For each sparse format: the method that gives its index view, and that view's buffers.
 # Block-sparse tensors are left out: onnxruntime raises when it is asked for their indices.
@@ -32,7 +33,7 @@ def is_empty(x: onnxruntime.OrtValue) -> bool:
 
 
 def _is_sparse(x: onnxruntime.OrtValue) -> bool:
-    return hasattr(x, "dense_shape")  # both classes of SparseTensor have it; an OrtValue does not
+    return hasattr(x, "dense_shape")  # both SparseTensor classes have this; an OrtValue does not
 
 
 def _contents(x: onnxruntime.OrtValue) -> Any:
@@ -109,5 +110,5 @@ def locate(part: onnxruntime.OrtValue | np.ndarray) -> Buffer:
     buffer = Buffer(part, device, name, address_space(device) or (device, address), address, size)
     source = getattr(part, "_numpy_obj", None)
     if isinstance(source, np.ndarray) and source.ctypes.data == buffer.start:
-        buffer.keeps_alive(arrays.locate(source))  # it borrows that array's memory
+        buffer.keeps_alive(arrays.locate(source))  # the OrtValue borrows the memory
     return buffer

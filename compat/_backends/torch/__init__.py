@@ -1,8 +1,11 @@
-"""torch, and what this release has. Import it from here: a missing one is a CompatError."""
+"""torch, and what the installed release has.
+
+Importing torch from here makes its absence a CompatError.
+"""
 
 from typing import TYPE_CHECKING
 
-from ..._features.selection import Features, load
+from ..._features.selection import Selection, load
 
 __all__ = ["has", "torch"]
 
@@ -11,4 +14,4 @@ if TYPE_CHECKING:
 else:
     torch = load("torch")
 
-has = Features("torch")
+has = Selection("torch")

@@ -1,7 +1,12 @@
-"""The one check that a tensor's elements can be read. torch itself crashes where they cannot."""
+"""The one check that a tensor's elements can be read.
+
+torch itself crashes on a tensor whose storage was shrunk, as FSDP and ZeRO do to free it:
+https://github.com/pytorch/pytorch/issues/171676
+"""
 
 from __future__ import annotations
 
+from operator import add, attrgetter, le, mul, sub
 from typing import Any
 
 import torch
@@ -10,10 +15,10 @@ from torch import Tensor
 from ..._core.buffers import Buffer, Extents
 from ..._core.loaded import is_instance
 from ..._errors import CompatTypeError, CompatValueError, type_name
-from . import has
+from . import adapters, has
+from .adapters import _C
 from .tracing import is_tracing
 from .values import PLAIN_TYPES, describe, is_dtensor, is_pending, is_quantized, locate, parts
-from .variants import _C, adapters
 
 # Other devices, such as XLA, may keep a tensor's data outside its storage.
 _DEVICES_WITH_STORAGE = ("cpu", "cuda", "xpu", "mps")
@@ -31,8 +36,34 @@ def quick_extent(tensor: Tensor) -> tuple[int, int] | None:
         is_held = 0 < size <= tensor.untyped_storage().nbytes() - offset
         if address and is_held and tensor.is_contiguous():
             return address + offset, address + offset + size
-    except RuntimeError:  # it has no storage, or does not show it
+    except RuntimeError:  # the tensor has no storage, or hides it
         pass
+    return None
+
+
+def spans_if_ordinary(tensors: list[Tensor]) -> list[tuple[int, int]] | None:
+    """`quick_extent` of each plain tensor, or None unless every one has such an extent.
+
+    Each question goes to the whole list through `map`, which runs in C. A Python loop over
+    thousands of small tensors would take longer than torch's whole clip.
+    """
+    if not has.data_address:
+        return None
+    try:
+        addresses = list(map(_C._data_address, tensors))
+        sizes = list(map(attrgetter("nbytes"), tensors))
+        are_contiguous = all(map(Tensor.is_contiguous, tensors))
+        room = list(map(torch.UntypedStorage.nbytes, map(Tensor.untyped_storage, tensors)))
+        offsets: list[Any] = list(map(Tensor.storage_offset, tensors))
+    except RuntimeError:  # a sparse, mkldnn or nested tensor, or one that hides its storage
+        return None
+    starts = addresses
+    if any(offsets):
+        offsets = list(map(mul, offsets, map(attrgetter("itemsize"), tensors)))
+        starts = list(map(add, addresses, offsets))
+        room = list(map(sub, room, offsets))
+    if are_contiguous and all(addresses) and all(sizes) and all(map(le, sizes, room)):
+        return list(zip(starts, map(add, starts, sizes)))
     return None
 
 
@@ -42,7 +73,7 @@ def quick_extents(tensors: list[Tensor]) -> tuple[Extents, list[Buffer]]:
     buffers = []
     for tensor in tensors:
         extent = quick_extent(tensor)
-        if extent is None or tensor.is_quantized:  # which is packed, or has more parts
+        if extent is None or tensor.is_quantized:  # a quantized tensor is packed, or has scales
             buffers += [locate(part) for part in parts(tensor)]
         else:
             kind = tensor.is_cpu or tensor.device, tensor.dtype  # `device` is the slower

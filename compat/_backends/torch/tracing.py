@@ -1,4 +1,4 @@
-"""Whether torch is recording this call, so that it must not look at data or at addresses."""
+"""Whether torch is recording this call, in which case data and addresses cannot be read."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _uncompiled: dict[object, Any] = {}
 def is_compiling() -> bool:
     if has.is_compiling:
         return torch.compiler.is_compiling()
-    private: Any = torch._utils  # where it is in 2.0 to 2.2
+    private: Any = torch._utils  # torch 2.0 to 2.2 have the function here
     return has.compile and private.is_compiling()
 
 

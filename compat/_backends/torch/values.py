@@ -14,8 +14,8 @@ from ..._core.dtypes import BY_NAME, DType
 from ..._core.loaded import is_instance, is_sharded_tensor
 from ..._errors import CompatTypeError, CompatValueError, type_name
 from ..._features.selection import too_old
-from . import has
-from .variants import adapters
+from . import adapters, has
+from .tracing import is_compiling
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
@@ -36,11 +36,12 @@ SPARSE_PARTS = {
     "torch.sparse_csc": ("ccol_indices", "row_indices", "values"),
     "torch.sparse_bsc": ("ccol_indices", "row_indices", "values"),
 }
-# A cache of each dtype's name and bits. torch.compile cannot trace code that reads it.
+# A cache of each dtype's name and bits. torch.compile cannot trace code that reads this dict.
 _elements: dict[Any, tuple[str, int]] = {}
 
 
 def describe(dtype: torch.dtype) -> DType:
+    """Our record of a torch dtype. One that is newer than our table is described by its size."""
     name = str(dtype)
     if name in BY_NAME:
         return BY_NAME[name]
@@ -78,8 +79,15 @@ def numel(x: Tensor) -> int:
     return x.numel()
 
 
+def are_plain(items: Sequence[object]) -> bool:
+    """Whether every item is exactly a Tensor or a Parameter."""
+    if is_compiling():  # a compiler cannot build a set of classes
+        return all(item.__class__ in PLAIN_TYPES for item in items)
+    return set(map(type, items)).issubset(PLAIN_TYPES)
+
+
 def is_dtensor(x: Tensor) -> TypeIs[DTensor]:
-    # By its attributes, since its class moved in 2.5, and importing it from either place is slow.
+    # Ask for attributes: the class moved in torch 2.5, and is slow to import from either place.
     return (
         x.__class__ not in PLAIN_TYPES and hasattr(x, "device_mesh") and hasattr(x, "_local_tensor")
     )
@@ -90,12 +98,15 @@ def is_nested(x: Tensor) -> bool:
 
 
 def parts(x: Tensor) -> Sequence[Tensor]:
+    """The dense tensors that hold the data: a sparse tensor's indices and values, and so on."""
     if x.__class__ not in PLAIN_TYPES:
         inner = _wrapped_tensors(x)
         if inner is not None:
             return [part for tensor in inner for part in parts(tensor)]
     if has.nested and x.is_nested:
-        return list(x.unbind())  # views of its buffer; asking for its storage can segfault
+        # These are views of one buffer. On torch 1.12, a nested tensor's own storage segfaults:
+        # https://github.com/pytorch/pytorch/issues/82671
+        return list(x.unbind())
     if x.layout is not _STRIDED:
         layout = str(x.layout)
         if layout in SPARSE_PARTS:
@@ -118,6 +129,7 @@ def part_bytes(part: Tensor) -> int:
 
 
 def locate(part: Tensor) -> Buffer:
+    """Where one of `parts` lies in memory."""
     try:
         name, bits = _elements[part.dtype]
     except KeyError:

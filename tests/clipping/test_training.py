@@ -3,32 +3,43 @@
 import contextlib
 import math
 import runpy
-import sys
 from types import SimpleNamespace
 
 import pytest
-import torch
 
-from helpers import DEVICE, INF, ROOT, counting_compiler, join_ranks, leave_ranks
-from releases import has
+from helpers import DEVICE, INF, ROOT, counting_compiler
+from ranks import on_ranks, rank
+from releases import has, require
 
-rank, mode = join_ranks(), sys.argv[4]
+torch = require("torch")
 example = SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "transformer_training.py")))
 NEEDS = {
-    example.ddp: "DDP on the CPU",
-    example.fsdp_wrapper: "FSDP on the CPU",
-    example.fsdp2: "fully_shard on the CPU",
-    example.fsdp2_and_tensor: "fully_shard on the CPU",
-    example.tensor_and_pipeline: "float32",
+    "ddp": "DDP on the CPU",
+    "fsdp_wrapper": "FSDP on the CPU",
+    "fsdp2": "fully_shard on the CPU",
+    "fsdp2_and_tensor": "fully_shard on the CPU",
+    "tensor_and_pipeline": "float32",
+    "eager": "float32",
+    "scaled": "GradScaler on the CPU",
+    "compiled": "torch.compile",
 }
-OVERFLOW_AT = 5 if mode == "scaled" else None
+CASES = [
+    pytest.param(
+        layout.__name__, mode, marks=pytest.mark.needs(NEEDS[layout.__name__], NEEDS[mode])
+    )
+    for mode in ("eager", "scaled", "compiled")
+    for layout in example.LAYOUTS
+    # torch's GradScaler cannot unscale gradients that lie on two different meshes.
+    if not (mode == "scaled" and layout is example.fsdp2_and_tensor)
+]
+OVERFLOW_AT = 5
 
 
-def in_one_process():
+def in_one_process(skipped_step):
     model, norms = example.Transformer().to(DEVICE), []
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
     for step, words in enumerate(example.batches(DEVICE)):
-        if step != OVERFLOW_AT:
+        if step != skipped_step:
             optimizer.zero_grad()
             model(words).backward()
             norm = torch.nn.utils.clip_grad_norm_(model.parameters(), example.MAX_NORM)
@@ -52,7 +63,7 @@ def overflowing(model, backward, is_replicated):
 
     def run(words, scale):
         backward(words, scale)
-        if next(steps) == OVERFLOW_AT and (is_replicated or rank == 3):
+        if next(steps) == OVERFLOW_AT and (is_replicated or rank() == 3):
             for parameter in model.parameters():
                 if parameter.grad is not None:
                     getattr(parameter.grad, "_local_tensor", parameter.grad).fill_(INF)
@@ -69,8 +80,11 @@ def whole_weights(layout, model):
         return torch.cat([weight.detach().reshape(-1) for weight in whole]).tolist()
 
 
-def check(layout):
-    reference, expected = in_one_process()
+@pytest.mark.parametrize(("name", "mode"), CASES)
+@on_ranks(4, on_device=True)
+def test_a_transformer_trains_as_in_one_process(name, mode):
+    layout = getattr(example, name)
+    reference, expected = in_one_process(OVERFLOW_AT if mode == "scaled" else None)
     model, backward, clip = layout(example.Transformer().to(DEVICE))
     scaler = None
     if mode == "scaled":
@@ -89,12 +103,3 @@ def check(layout):
     if layout is example.tensor_and_pipeline:
         example.keep_my_part(reference)
     assert whole_weights(layout, model) == pytest.approx(whole_weights(None, reference), abs=1e-4)
-
-
-for layout in example.LAYOUTS:
-    # torch's GradScaler cannot unscale gradients that lie on two different meshes.
-    is_supported = not (mode == "scaled" and layout is example.fsdp2_and_tensor)
-    if has(NEEDS[layout]) and is_supported:
-        print("checking", layout.__name__, flush=True)
-        check(layout)
-leave_ranks()

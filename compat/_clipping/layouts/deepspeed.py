@@ -1,0 +1,123 @@
+"""A DeepSpeed engine. After `engine.backward`, its optimizer has the reduced gradients.
+
+The tensors found here are the ones that `step` reads, in each of these files:
+https://github.com/deepspeedai/DeepSpeed/blob/master/deepspeed/runtime/zero/stage_1_and_2.py
+https://github.com/deepspeedai/DeepSpeed/blob/master/deepspeed/runtime/zero/stage3.py
+https://github.com/deepspeedai/DeepSpeed/blob/master/deepspeed/runtime/bf16_optimizer.py
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core.annotations import Module, Tensor
+from ..._core.loaded import instances
+from ..._errors import CompatRuntimeError, CompatTypeError, CompatValueError, type_name
+from ..groups import ALONE, rank_set
+from .part import Part, Question
+
+# ZeRO-3 marks a parameter with `ds_id`. ZeRO-1, ZeRO-2 and BF16_Optimizer use `_hp_mapping`.
+MARKS = ("ds_id", "_hp_mapping")
+_ITS_OWN_CLIPPING = 'set "gradient_clipping" in its config, and leave out this call'
+
+
+def units(modules: list[Module]) -> list[Any]:
+    return instances(modules, "deepspeed.runtime.engine", "DeepSpeedEngine")
+
+
+def parts(engine: Any, question: Question) -> list[Part]:
+    parameters = list(engine.parameters())
+    optimizer = engine.optimizer
+    _check_engine(engine, parameters, question)
+    kind = type(optimizer).__name__  # a subclass, such as ZenFlow's, keeps its gradients elsewhere
+    if kind == "DeepSpeedZeroOptimizer":
+        return _zero_1_or_2(engine, parameters)
+    if kind == "DeepSpeedZeroOptimizer_Stage3":
+        return _zero_3(engine, parameters)
+    if kind == "BF16_Optimizer":  # each rank has the whole float32 sums; `.grad` is not reduced
+        return [Part(parameters, ALONE, [], list(optimizer.fp32_groups_gradients_flat))]
+    if optimizer is engine.basic_optimizer or kind in ("FP16_Optimizer", "FP16_UnfusedOptimizer"):
+        return [Part(parameters, ALONE, parameters, [])]  # without ZeRO, as in DDP
+    raise CompatTypeError(
+        f"cannot find the gradients of DeepSpeed's {type_name(optimizer)}: {_ITS_OWN_CLIPPING}"
+    )
+
+
+def _check_engine(engine: Any, parameters: list[Tensor], question: Question) -> None:
+    optimizer = engine.optimizer
+    scalers = [
+        getattr(engine, "torch_autocast_z0_gradscaler", None),
+        getattr(optimizer, "torch_autocast_gradscaler", None),
+    ]
+    if engine.fp16_enabled() or any(scaler is not None for scaler in scalers):
+        raise CompatValueError(
+            f"in float16, DeepSpeed's gradients hold its loss scale: {_ITS_OWN_CLIPPING}"
+        )
+    if not engine.enable_backward_allreduce:  # as in a pipeline, or with 1-bit Adam
+        raise CompatValueError(
+            f"this DeepSpeed engine reduces its gradients only as it steps: {_ITS_OWN_CLIPPING}"
+        )
+    if not engine.is_gradient_accumulation_boundary():
+        raise CompatRuntimeError(
+            "DeepSpeed is still accumulating, and has not reduced these gradients: write "
+            "`if engine.is_gradient_accumulation_boundary(): compat.clip_grad_norm_(engine, ...)`"
+        )
+    if any(getattr(parameter, "use_muon", False) for parameter in parameters):
+        raise CompatValueError(
+            f"with Muon, DeepSpeed turns gradients into updates early: {_ITS_OWN_CLIPPING}"
+        )
+    if question.needs_every_group and (engine.has_moe_layers or engine.mp_world_size > 1):
+        raise CompatValueError(
+            "this DeepSpeed engine has experts or tensor parallelism, whose partitions mix split "
+            f"and repeated weights: {_ITS_OWN_CLIPPING}"
+        )
+
+
+def _zero_1_or_2(engine: Any, parameters: list[Tensor]) -> list[Part]:
+    optimizer = engine.optimizer
+    if optimizer.cpu_offload:
+        if hasattr(optimizer, "_wait_for_offload_copies"):  # the copies to the host may be running
+            optimizer._wait_for_offload_copies()
+        return _offloaded(engine, parameters, optimizer.single_partition_of_fp32_groups)
+    return _partitioned(optimizer, parameters)
+
+
+def _zero_3(engine: Any, parameters: list[Tensor]) -> list[Part]:
+    optimizer = engine.optimizer
+    if optimizer.swap_optimizer:
+        raise CompatValueError(f"DeepSpeed keeps these gradients on NVMe: {_ITS_OWN_CLIPPING}")
+    if optimizer.offload_optimizer:
+        return _offloaded(engine, parameters, optimizer.fp32_partitioned_groups_flat)
+    return _partitioned(optimizer, parameters)
+
+
+def _partitioned(optimizer: Any, parameters: list[Tensor]) -> list[Part]:
+    """Each parameter group has a list of pieces, padded with zeros. It is None after a step."""
+    pieces = [each for group in optimizer.averaged_gradients.values() for each in group or []]
+    return [Part(parameters, rank_set(optimizer.dp_process_group, "engine's group"), [], pieces)]
+
+
+def _offloaded(engine: Any, parameters: list[Tensor], masters: list[Any]) -> list[Part]:
+    """Each parameter group has a flat master weight on the host, whose `.grad` is the partition."""
+    optimizer = engine.optimizer
+    norms = optimizer.norm_for_param_grads  # by parameter, and emptied by each step
+
+    def refresh_norms() -> None:
+        # DeepSpeed took these norms during the backward pass, and would clip by them again.
+        for key in norms:
+            group, *_, start, count = optimizer.grad_position[key]
+            norms[key] = masters[group].grad.view(-1).narrow(0, start, count).double().norm()
+
+    partitions = [master.grad for master in masters] if norms else []
+    ranks = rank_set(optimizer.dp_process_group, "engine's group")
+    after_change = refresh_norms if engine.gradient_clipping() > 0 else None
+    return [Part(parameters, ranks, [], partitions, after_change)]
+
+
+def check(parameters: list[Tensor], question: Question) -> None:
+    trained = [parameter for parameter in parameters if parameter.requires_grad]
+    if any(hasattr(parameter, mark) for parameter in trained for mark in MARKS):
+        raise CompatValueError(
+            "DeepSpeed keeps these parameters' reduced gradients out of .grad: "
+            "pass the engine, as in compat.clip_grad_norm_(engine, max_norm)"
+        )

@@ -1,0 +1,68 @@
+"""The whole size of plain parameters that hold only one rank's part. No collective runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core import trainers
+from .._core.buffers import product
+from .._core.loaded import instances
+from .._errors import CompatValueError, type_name
+from .._versions.gates import constant_when_compiled
+
+
+@constant_when_compiled  # older compilers cannot trace a question about a tensor's attributes
+def whole_count(parameter: Any) -> int | None:
+    """The elements over all ranks, if a trainer has marked the parameter as a shard."""
+    marks = vars(parameter)
+    if not marks:
+        return None
+    if "_unpadded_unsharded_size" in marks:  # a flat parameter of torch's FSDP wrapper
+        return product(marks["_unpadded_unsharded_size"])
+    if marks.get("_is_sharded") and "_orig_size" in marks:  # fairscale's FSDP
+        return product(marks["_orig_size"])
+    if "_fsdp_flattened" in marks and parameter.dim() == 1:
+        raise CompatValueError(
+            "with use_orig_params=True, an FSDP wrapper's shard does not show its whole size: "
+            "pass the wrapper, as in compat.numel(model)"
+        )
+    if trainers.is_split_by_megatron(parameter):
+        ranks = trainers.megatron_ranks()
+        if ranks is None:
+            raise CompatValueError(
+                "this weight is split by tensor parallelism, over a group that it does not show: "
+                "multiply its own numel() by the size of that group"
+            )
+        return product([*parameter.shape, ranks])
+    return None
+
+
+def known_counts(module: Any) -> dict[int, int]:
+    """The whole counts that only the module can tell, by the identity of each parameter."""
+    modules = list(module.modules())
+    _check_shows_everything(module, modules)
+    counts: dict[int, int] = {}
+    for unit in instances(modules, *trainers.FSDP_WRAPPER):
+        for flat in unit.params:
+            if trainers.has_flattened_tensor_parallel_weights(flat):
+                raise CompatValueError(
+                    "this FSDP wrapper has flattened tensor-parallel weights, which hides their "
+                    "whole size: measure the model before you wrap it"
+                )
+            originals = getattr(flat, "_params", None) or []  # with use_orig_params=True
+            counts.update(zip(map(id, originals), getattr(flat, "_numels", [])))
+    return counts
+
+
+def _check_shows_everything(module: Any, modules: list[Any]) -> None:
+    for each in modules:
+        if "_packed_params" in vars(each):
+            raise CompatValueError(
+                f"a {type_name(each)} keeps its weights packed, and not as parameters: "
+                "measure the model before you quantize it, or use total_bytes"
+            )
+    if any(map(trainers.is_expert_of_megatron, module.parameters())):
+        raise CompatValueError(
+            "other ranks hold other experts of this module, which it does not show: "
+            "add up numel of each parameter, times the expert group's size for the experts"
+        )

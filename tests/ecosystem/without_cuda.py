@@ -1,0 +1,15 @@
+"""Letting libraries that assume CUDA run on the CPU. Their own logic runs unchanged."""
+
+import contextlib
+from unittest import mock
+
+import torch
+
+
+def stub_cuda():
+    """For the rest of this rank's life, streams do nothing and the current device is the CPU."""
+    stream = mock.MagicMock()
+    torch.cuda.current_device = lambda: "cpu"
+    torch.cuda.Stream = torch.cuda.Event = torch.cuda.current_stream = lambda *_, **__: stream
+    torch.cuda.stream = lambda stream: contextlib.nullcontext()
+    torch.cuda.synchronize = torch.Tensor.record_stream = lambda *_: None

@@ -1,0 +1,129 @@
+"""Modules, optimizers and training state count what their attributes hold."""
+
+import collections
+import types
+
+import pytest
+
+import compat
+from compat import dense_bytes, numel, storage_bytes, total_bytes
+from helpers import quietly, refused
+from releases import require
+
+torch = require("torch")
+nn = torch.nn
+HOLDERS = {
+    "an attribute": lambda held: held,
+    "a list": lambda held: [1, "two", held],
+    "a tuple in a dict": lambda held: {"key": (held,)},
+    "a set": lambda held: {held},
+    "a dict's key": lambda held: {held: None},
+    "a deque in an OrderedDict": lambda held: collections.OrderedDict(a=collections.deque([held])),
+    "ten lists": lambda held: [[[[[[[[[[held]]]]]]]]]],
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_tensor_in_an_attribute(holder):
+    layer = nn.Linear(10, 10)
+    layer.mask = HOLDERS[holder](torch.ones(1000, 1000))
+    assert total_bytes(layer) == storage_bytes(layer) == 4_000_440
+
+
+def test_a_module_in_a_plain_list_that_refers_back():
+    outer = nn.Module()
+    outer.layers = [nn.Linear(100, 100)]
+    outer.layers.append(outer.layers)
+    outer.layers[0].parent = [outer]
+    assert total_bytes(outer) == 40_400
+
+
+def test_other_objects_in_attributes_are_followed_only_by_the_walk():
+    layer = nn.Linear(10, 10)
+    layer.data_set = types.SimpleNamespace(images=torch.ones(100))
+    layer.others = [object(), print, iter([torch.ones(1)])]
+    assert total_bytes(layer) == storage_bytes(layer) == 440
+    assert total_bytes(layer, unknown="walk") == storage_bytes(layer, unknown="walk") == 840
+
+
+def test_a_container_in_an_attribute_is_not_asked_to_load_its_items():
+    class Lazy(dict):
+        def values(self):
+            raise AssertionError
+
+        __iter__ = __len__ = values
+
+    layer = nn.Module()
+    layer.cache = Lazy(stored=torch.ones(1))
+    assert total_bytes(layer) == 4
+
+
+def test_an_optimizer_with_master_copies():
+    class WithMasters(torch.optim.SGD):
+        def __init__(self, parameters):
+            super().__init__(parameters, lr=1)
+            self.masters = [p.detach().clone() for p in self.param_groups[0]["params"]]
+
+    model = nn.Sequential(nn.Linear(100, 100), nn.Linear(100, 100))
+    assert total_bytes(WithMasters(model.parameters())) == 161_600
+
+
+@pytest.mark.parametrize("name", ["StepLR", "LambdaLR", "ReduceLROnPlateau"])
+def test_a_scheduler_is_its_optimizer(name):
+    optimizer = torch.optim.SGD(nn.Linear(10, 10).parameters(), lr=1)
+    argument = {"StepLR": 1, "LambdaLR": lambda step: 1, "ReduceLROnPlateau": "min"}[name]
+    scheduler = getattr(torch.optim.lr_scheduler, name)(optimizer, argument)
+    assert total_bytes({"scheduler": scheduler, "step": 3}) == 440
+
+
+@pytest.mark.needs("GradScaler on the CPU")
+def test_a_grad_scaler_is_its_scale_and_its_counter():
+    scaler = torch.amp.GradScaler("cpu")
+    assert total_bytes({"scaler": scaler}) == 0
+    scaler.scale(torch.ones(1))
+    assert total_bytes({"scaler": scaler}) == 4 + 4
+
+
+@pytest.mark.parametrize("measure", [total_bytes, storage_bytes, compat.bytes_breakdown])
+def test_a_finished_generator_is_refused(measure):
+    parameters = nn.Linear(1, 1).parameters()
+    assert measure(parameters)
+    with refused(ValueError, "used up"):
+        measure(parameters)
+    assert not measure(nn.ReLU().parameters())
+
+
+def test_storage_bytes_counts_gradients_and_skips_the_unknown_on_request():
+    layer = nn.Linear(10, 10, bias=False)
+    layer.weight.grad = torch.ones(20, 10)[:10]
+    assert storage_bytes([layer, object()], unknown="ignore", gradients=True) == 400 + 800
+
+
+@pytest.mark.needs("lazy modules")
+def test_the_refusal_of_a_lazy_parameter_names_the_way_out():
+    with quietly():
+        model = nn.Sequential(nn.Linear(10, 10), nn.LazyLinear(2, bias=False))
+    with refused(ValueError, 'lazy parameter.*unknown="ignore"'):
+        total_bytes(model)
+    assert total_bytes(model, unknown="ignore") == 440
+    with refused(ValueError, "lazy parameter"):
+        numel(model)
+
+
+def test_the_elements_of_a_module_are_its_parameters_with_a_tied_one_once():
+    model = nn.Sequential(nn.Linear(10, 10), nn.BatchNorm1d(10).double(), nn.Linear(10, 10))
+    model[2].weight = model[0].weight
+    assert numel(model) == 110 + 20 + 10
+    assert dense_bytes(model) == 4 * 120 + 8 * 20
+    assert dense_bytes(model, dtype="bf16") == 2 * 140
+    assert numel(nn.ReLU()) == dense_bytes(nn.ReLU()) == 0
+    with refused(TypeError, "has no dtype"):
+        dense_bytes(model, shape=(2, 2))
+
+
+@pytest.mark.needs("packed weights")
+def test_a_module_with_packed_weights_has_no_count():
+    with quietly():
+        model = torch.quantization.quantize_dynamic(nn.Sequential(nn.Linear(8, 8)))
+    with refused(ValueError, "keeps its weights packed"):
+        numel(model)
