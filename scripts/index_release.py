@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,8 @@ OTHER_BUILDS = {
     "torch": [],
     "onnxruntime": [f"onnxruntime-{each}" for each in "gpu openvino training training-cpu".split()],
 }
+# The insides of torch's compilers, from which few projects inherit or re-export.
+INTERNAL = re.compile(r"torch\.(ops|onnx\.|_(?!C\b|tensor\b|linalg_utils|\w+\.config))")
 COMPILE = "import torch; torch.compile(lambda x: x + 1, backend='aot_eager')(torch.ones(1))"
 
 
@@ -106,6 +109,28 @@ def installed(framework: str, release: index.Release, python: str, folder: str) 
     return program
 
 
+def varying_names(contents: index.Contents) -> list[str]:
+    """The attribute names that differ between two releases in which their owner exists.
+
+    The scan follows a project's own objects across files only for these names.
+    """
+    varying: set[str] = set()
+    for by_minor in contents.values():
+        tables = [by_minor[minor][1] for minor in sorted(by_minor, key=Version)]
+        for older, newer in zip(tables, tables[1:]):
+            for key in older.keys() & newer.keys():
+                changed = set() if INTERNAL.match(key) else {*older[key]} ^ {*newer[key]}
+                if changed:
+                    varying |= names_in(older[key]) ^ names_in(newer[key])
+                if any(fact[0] in "(!~" for fact in changed):  # its parameters, or its state
+                    varying.add(key.rpartition(".")[2])
+    return sorted(filter(str.isidentifier, varying))
+
+
+def names_in(facts: list[str]) -> set[str]:
+    return {fact.partition("=")[0].lstrip("./") for fact in facts}
+
+
 def main(framework: str, *minors: str) -> None:
     if framework not in NUMPY_2_FROM or not minors:
         sys.exit(__doc__)
@@ -113,7 +138,7 @@ def main(framework: str, *minors: str) -> None:
     for minor in minors:
         contents[framework][minor] = measured(framework, published(framework, minor))
         print(f"{framework} {minor} is indexed")
-    FILE.write_bytes(index.packed(contents))
+    FILE.write_bytes(index.packed(contents, varying_names(contents)))
 
 
 if __name__ == "__main__":

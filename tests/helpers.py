@@ -124,7 +124,8 @@ def new_storage_bytes():
     def storages():
         gc.collect()
         tensors = [x for x in gc.get_objects() if type(x) in (torch.Tensor, torch.nn.Parameter)]
-        tensors += [x.grad for x in tensors if x.is_leaf and x.grad is not None]
+        parameters = [x for x in tensors if type(x) is torch.nn.Parameter]
+        tensors += [x.grad for x in parameters if x.grad is not None]
         real = [x.untyped_storage() for x in tensors if x.device.type == "cpu"]
         return {storage.data_ptr(): storage for storage in real}
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import os
 import sys
-from typing import Any, Iterator
+from pathlib import Path
+from typing import Any
 
 from .. import __version__
 from .._errors import CompatError, CompatValueError
@@ -22,6 +22,13 @@ def main(program: str | None) -> int:
         return int(options.command(options))
     except CompatError as error:
         parser.error(str(error))
+    except KeyboardInterrupt:
+        return 130  # what a shell reports for Ctrl-C
+    except OSError as error:  # such as a full disk. Exit status 1 would mean "faults found"
+        _discard_output()
+        if not isinstance(error, BrokenPipeError):
+            print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        return 2
 
 
 def _parser(program: str | None) -> argparse.ArgumentParser:
@@ -54,7 +61,7 @@ def _add_scan(commands: Any) -> None:
     scan = commands.add_parser(
         "scan",
         help="find faulty gates and sizes, and names that an allowed release lacks",
-        description="Exits 0 with no faults, 1 with any, and 2 if a path could not be scanned. "
+        description="Exits 0 with no faults, 1 with any, and 2 if something could not be checked. "
         "A flag overrides the key of its name in [tool.tensor-compat].",
     )
     scan.set_defaults(command=_scan)
@@ -67,10 +74,18 @@ def _add_scan(commands: Any) -> None:
     ]:
         scan.add_argument(flag, action="append", metavar=value, help=meaning)
     scan.add_argument("--suggest", action="store_true", help="also list what one call can replace")
+    scan.add_argument(
+        "--deps", action="store_true", help="also check what installed dependencies run at import"
+    )
     scan.add_argument("--format", choices=("text", "json", "github"), default="text")
     writing = scan.add_mutually_exclusive_group()
     writing.add_argument("--fix", action="store_true", help="rewrite the gates that are certain")
     writing.add_argument("--diff", action="store_true", help="print what --fix would write")
+    writing.add_argument(
+        "--write-baseline",
+        action="store_true",
+        help="record today's faults in .compat-baseline.json, so that only new ones fail",
+    )
 
 
 def _add_since(commands: Any) -> None:
@@ -85,6 +100,9 @@ def _add_matrix(commands: Any) -> None:
     matrix.set_defaults(command=_matrix)
     matrix.add_argument("specs", nargs="*", metavar="SPEC", help="by default, the project's range")
     matrix.add_argument("--ends", action="store_true", help="only the oldest and the newest")
+    for flag, kind in [("--extra", "extra"), ("--group", "dependency group")]:
+        meaning = f"install this {kind}, in place of the project's test requirements"
+        matrix.add_argument(flag, action="append", default=[], metavar="NAME", help=meaning)
     matrix.add_argument("--format", choices=("tox", "github", "json"), default="tox")
 
 
@@ -107,36 +125,40 @@ def _since(options: argparse.Namespace) -> int:
 
 
 def _matrix(options: argparse.Namespace) -> int:
-    from .project import project_of
-    from .releases import matrix
+    from .project import declared
+    from .project.settings import project_of
+    from .releases import matrix, matrix_formats, ranges
 
-    project = project_of(".")
-    ranges = project.ranges(options.specs)
-    if not ranges:
-        raise CompatValueError('no pyproject.toml gives a range here: pass one, like "torch>=2.1"')
-    rows = matrix.rows(ranges, project.requires_python, ends=options.ends)
-    _print(matrix.rendered(rows, options.format))
+    project = project_of(Path.cwd())
+    allowed = ranges.given(options.specs, "the command line")
+    if not allowed:
+        allowed, unread = declared.declared_ranges(project, None)
+        if unread:
+            raise CompatValueError(f'{" ".join(unread)} Pass a range, like "torch>=2.1"')
+    if not allowed:
+        raise CompatValueError('the project here declares no range: pass one, like "torch>=2.1"')
+    rows = matrix.rows(allowed, declared.requires_python(project), ends=options.ends)
+    needs = declared.test_requirements(project, options.extra, options.group)
+    _print(matrix_formats.rendered(rows, needs, options.format))
     return 0
 
 
 def _scan(options: argparse.Namespace) -> int:
     from .scan import command
 
-    with _reader_may_leave():
-        status = command.run(options)
-        sys.stdout.flush()
-        return status
-    return 2
+    status = command.run(options)
+    sys.stdout.flush()
+    return status
 
 
 def _print(text: str) -> None:
-    with _reader_may_leave():
-        print(text, flush=True)
-
-
-@contextlib.contextmanager
-def _reader_may_leave() -> Iterator[None]:
+    """For an answer whose reader may leave early, as `head` does, with no harm done."""
     try:
-        yield
-    except BrokenPipeError:  # so that Python's own flush at exit stays quiet too
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(text, flush=True)
+    except BrokenPipeError:
+        _discard_output()
+
+
+def _discard_output() -> None:
+    """Keep Python's own flush at exit from failing in the same way."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -10,6 +10,7 @@ import sys
 from typing import Any, NamedTuple
 
 from .._backends.torch import has, torch
+from .._backends.torch.tracing import eager_on_old_compilers
 from .._core.annotations import Device
 from .._core.buffers import product
 from .._errors import CompatRuntimeError, CompatTypeError, CompatValueError, quote, type_name
@@ -170,11 +171,18 @@ def message_device(group: Any, local: Device | None) -> Device:
 def _served_device(group: Any) -> tuple[str, int | None]:
     """The type of device for the group's messages, and its index if the group is bound to one."""
     describe = dist.get_backend_config if has.backend_config else dist.get_backend
-    bound = getattr(_real(group), "bound_device_id", None)  # from torch 2.3, if the user bound one
+    # After a refusal has broken the graph, the compiler traces even this function. torch 2.16's
+    # then fails on the attribute with an error of its own, which would hide the refusal.
+    bound = eager_on_old_compilers(_bound_device, compiler_copes=False)(group)
     kind = _device_type(str(describe(group)), getattr(bound, "type", None))
     if bound is not None and bound.type == kind:
         return kind, bound.index
     return kind, None
+
+
+def _bound_device(group: Any) -> Device | None:
+    """From torch 2.3, the user may bind a group to one device."""
+    return getattr(_real(group), "bound_device_id", None)
 
 
 def _device_type(config: str, bound_type: str | None = None) -> str:

@@ -145,7 +145,10 @@ def _shards_batches(
 def _items(given: Any, errors: DeferredError) -> list[Any]:
     if _is_item(given):
         return [given]
-    if isinstance(given, (list, tuple)) or is_compiling():
+    if isinstance(given, (list, tuple)):
+        return list(given)
+    errors.attempt(check_not_finished, given)
+    if is_compiling():
         return list(given)
     return errors.attempt(_read_iterable, given) or []
 
@@ -155,7 +158,6 @@ def _read_iterable(given: Any) -> list[Any]:
     is_iterable = hasattr(given, "__iter__") and hasattr(type(given), "__iter__")
     if not is_iterable or getattr(given, "ndim", None) == 0:
         raise CompatTypeError(f"expected tensors, not {type_name(given)}")
-    check_not_finished(given)
     items = []
     for item in bounded(given):
         items.append(item)

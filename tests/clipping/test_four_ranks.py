@@ -223,7 +223,8 @@ def test_a_dtensor_with_no_gradient_on_one_rank():
 @on_four_ranks
 def test_a_partial_product_is_measured_and_not_scaled():
     dt, weight, other = dtensors(), owner(sixteen_ones()), owner(torch.ones(1))
-    product, twos = [dt.placement_types.Partial("product")], torch.full((16,), 2.0)
+    placements = importlib.import_module("torch.distributed._tensor.placement_types")
+    product, twos = [placements.Partial("product")], torch.full((16,), 2.0)
     weight.grad = dt.DTensor.from_local(twos, weight.device_mesh, product, run_check=False)
     with refused(ValueError, "partial product"):
         clip_grad_norm_([other, weight], 0.1)

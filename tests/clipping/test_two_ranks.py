@@ -75,7 +75,8 @@ def dtensors():
 
 def pending_sum(local):
     dt = dtensors()
-    partial = getattr(dt.placement_types, "Partial", None) or dt.placement_types._Partial
+    placements = importlib.import_module("torch.distributed._tensor.placement_types")
+    partial = getattr(placements, "Partial", None) or placements._Partial
     return dt.DTensor.from_local(local, dt.DeviceMesh(DEVICE, [0, 1]), [partial()], run_check=False)
 
 

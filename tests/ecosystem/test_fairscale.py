@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 import torch
 import torch.distributed as dist
+from fairscale.internal import reduce_scatter_bucketer
 from fairscale.nn.data_parallel import FullyShardedDataParallel, ShardedDataParallel
 from fairscale.optim import OSS
 from small_training import MAX_NORM, STEPS, batch, network, torchs_clip, trained_in_one_process
@@ -41,6 +42,8 @@ def fully_sharded(flatten):
     stub_cuda()
     options = {"flatten_parameters": flatten, "compute_device": torch.device("cpu")}
     options["process_group_reduce_scatter"] = dist.group.WORLD
+    # gloo refuses the shapes that fairscale gives to the collectives for NCCL.
+    reduce_scatter_bucketer.enable_nccl_base_collectives = False
     model = network()
     model[0] = FullyShardedDataParallel(model[0], **options)
     return FullyShardedDataParallel(model, **options)

@@ -1,6 +1,7 @@
 """Letting libraries that assume CUDA run on the CPU. Their own logic runs unchanged."""
 
 import contextlib
+import functools
 from unittest import mock
 
 import torch
@@ -13,3 +14,9 @@ def stub_cuda():
     torch.cuda.Stream = torch.cuda.Event = torch.cuda.current_stream = lambda *_, **__: stream
     torch.cuda.stream = lambda stream: contextlib.nullcontext()
     torch.cuda.synchronize = torch.Tensor.record_stream = lambda *_: None
+    if not isinstance(torch.tensor, functools.partial):
+        torch.tensor = functools.partial(_on_the_cpu, torch.tensor)
+
+
+def _on_the_cpu(make, *arguments, **options):
+    return make(*arguments, **{**options, "device": "cpu"})

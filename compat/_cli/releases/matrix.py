@@ -1,41 +1,55 @@
-"""`tensor-compat matrix`: test environments that install, for a range of releases."""
+"""`tensor-compat matrix`: which environments cover a range of releases."""
 
 from __future__ import annotations
 
-import json
 import sys
 from typing import NamedTuple
 
+from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
 from ..._errors import CompatValueError
 from . import index
-from .ranges import Range
+from .ranges import Line, Range, meets, why_unknown
 
 _FACTORS = {"torch": "torch", "onnxruntime": "ort"}  # in an environment's name
-_TOX = """\
-[tox]
-# virtualenv no longer makes environments for old Pythons. uv does.
-requires = tox-uv
-env_list =
-{names}
-
-[testenv]
-commands = pytest {{posargs}}
-"""
+# The platform of the wheels that the index lists, as markers see it.
+_LINUX = {
+    "sys_platform": "linux",
+    "platform_system": "Linux",
+    "os_name": "posix",
+    "platform_machine": "x86_64",
+    "implementation_name": "cpython",
+    "platform_python_implementation": "CPython",
+    "extra": "",
+}
 
 
 class Wheel(NamedTuple):
+    """One release of one distribution, on the Pythons that the project allows it on."""
+
     framework: str
+    distribution: str
     version: str
-    pythons: list[str]
+    pythons: list[str]  # the best last
     pins: list[str]
 
 
 class Row(NamedTuple):
-    name: str
+    """One test environment."""
+
     python: str
-    requirements: list[str]
+    wheels: list[Wheel]
+
+    @property
+    def name(self) -> str:
+        factors = [_FACTORS[wheel.framework] + wheel.version for wheel in self.wheels]
+        return "-".join([f"py{index.minor_of(self.python).replace('.', '')}", *factors])
+
+    @property
+    def requirements(self) -> list[str]:
+        exact = [f"{wheel.distribution}=={wheel.version}" for wheel in self.wheels]
+        return [*exact, *dict.fromkeys(pin for wheel in self.wheels for pin in wheel.pins)]
 
 
 def rows(ranges: dict[str, Range], requires_python: str, *, ends: bool) -> list[Row]:
@@ -47,37 +61,18 @@ def rows(ranges: dict[str, Range], requires_python: str, *, ends: bool) -> list[
     return [_row(pair) for pair in _paired(*lists)]
 
 
-def rendered(found: list[Row], style: str) -> str:
-    records = [row._asdict() for row in found]
-    if style == "json":
-        return json.dumps(records, indent=2)
-    if style == "github":  # on one line, as $GITHUB_OUTPUT takes it
-        return json.dumps({"include": records})
-    sections = [_TOX.format(names=_indented([row.name for row in found]))]
-    for row in found:
-        deps = _indented(["pytest", *row.requirements])
-        sections.append(f"[testenv:{row.name}]\ndeps =\n{deps}\n")
-    return "\n".join(sections).rstrip()
-
-
-def _indented(lines: list[str]) -> str:
-    return "\n".join(f"    {line}" for line in lines)
-
-
 def _wheels(allowed: Range, requires_python: str) -> list[Wheel]:
     """The newest allowed patch of each minor release."""
+    if not allowed.releases:
+        raise CompatValueError(why_unknown(allowed))
     wheels, left_out = [], []
+    minors = allowed.releases.minors()
     for release in index.releases(allowed.framework):
-        patches = [
-            Wheel(allowed.framework, version, _within(release.wheels[version], requires_python), [])
-            for version in allowed.patches(release)
-        ]
-        usable = [wheel for wheel in patches if wheel.pythons]
-        if usable:
-            wheels.append(usable[-1]._replace(pins=release.pins))
-        elif patches:
-            left_out.append(release.minor)
-    reason = f"a wheel for Python {requires_python}"
+        if release.minor in minors:
+            wheel = _newest_patch(allowed, release, requires_python)
+            wheels += [wheel] if wheel else []
+            left_out += [] if wheel else [release.minor]
+    reason = f"a wheel for Python {requires_python or 3} on Linux that the project allows"
     if not wheels:
         raise CompatValueError(f"no release that meets {allowed} has {reason}")
     if left_out:
@@ -85,9 +80,42 @@ def _wheels(allowed: Range, requires_python: str) -> list[Wheel]:
     return wheels
 
 
-def _within(pythons: list[str], requires_python: str) -> list[str]:
+def _newest_patch(allowed: Range, release: index.Release, requires_python: str) -> Wheel | None:
+    builds = {allowed.framework: release.wheels, **release.builds}
+    for distribution in dict.fromkeys(line.distribution for each in allowed.lists for line in each):
+        for version, with_wheels in reversed(list(builds.get(distribution, {}).items())):
+            pythons = [_allowed_python(each, requires_python) for each in with_wheels]
+            pythons = [p for p in pythons if p and _is_asked_for(allowed, distribution, version, p)]
+            # The sort is stable, so the newest Python that torch.compile works on comes last.
+            pythons.sort(key=lambda python: index.minor_of(python) not in release.cannot_compile)
+            if pythons:
+                return Wheel(allowed.framework, distribution, version, pythons, release.pins)
+    return None
+
+
+def _allowed_python(minor: str, requires_python: str) -> str:
+    """The minor version, or one patch if the project allows no later one, or "" for none at all."""
     allowed = SpecifierSet(requires_python)
-    return [each for each in pythons if f"{each}.0" in allowed or f"{each}.99" in allowed]
+    if f"{minor}.99" in allowed:
+        return minor
+    patches = [f"{minor}.{patch}" for patch in range(99) if f"{minor}.{patch}" in allowed]
+    return patches[-1] if patches else ""
+
+
+def _is_asked_for(allowed: Range, distribution: str, version: str, python: str) -> bool:
+    """Whether some list of requirements installs this release on this Python."""
+    for lines in allowed.lists:
+        applying = [line for line in lines if _applies(line, python)]
+        own = [line for line in applying if line.distribution == distribution]
+        if own and allowed.allows(version) and all(meets(version, each.specifier) for each in own):
+            return True
+    return False
+
+
+def _applies(line: Line, python: str) -> bool:
+    full_version = python if python.count(".") == 2 else f"{python}.99"
+    versions = {"python_version": index.minor_of(python), "python_full_version": full_version}
+    return not line.marker or Marker(line.marker).evaluate({**_LINUX, **versions})
 
 
 def _paired(firsts: list[Wheel], seconds: list[Wheel]) -> list[list[Wheel]]:
@@ -109,8 +137,4 @@ def _with_partner(wheel: Wheel, own: list[Wheel], others: list[Wheel]) -> list[W
 
 def _row(wheels: list[Wheel]) -> Row:
     shared = [each for each in wheels[0].pythons if each in wheels[-1].pythons]
-    factors = [f"py{shared[-1].replace('.', '')}"]
-    factors += [_FACTORS[wheel.framework] + wheel.version for wheel in wheels]
-    requirements = [f"{wheel.framework}=={wheel.version}" for wheel in wheels]
-    requirements += dict.fromkeys(pin for wheel in wheels for pin in wheel.pins)
-    return Row("-".join(factors), shared[-1], requirements)
+    return Row(shared[-1], wheels)

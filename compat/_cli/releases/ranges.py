@@ -3,81 +3,168 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, NamedTuple
+from functools import lru_cache
+from typing import Iterable, NamedTuple, Tuple
+from urllib.parse import unquote, urlparse
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ..._errors import CompatValueError, quote
 from ..._versions.names import FRAMEWORKS, dashed
+from ..._versions.parsing import specifier_text
 from . import index
+from .release_set import NOTHING, ReleaseSet, where
 
-_ONNXRUNTIME_BUILD = re.compile(r"onnxruntime-(gpu|training|directml|openvino|rocm|qnn|silicon)")
+# The distributions that install the module onnxruntime. Others with such a name are plug-ins.
+_ONNXRUNTIME_BUILD = re.compile(
+    r"onnxruntime-(gpu|training(-cpu)?|directml|openvino|rocm|migraphx|cann|qnn|silicon|coreml)"
+)
+_LOWER_BOUND = re.compile(r">|==|~=")
+# pip once took `>=1.0.*`, and projects still have it.
+_OLD_WILDCARD = re.compile(r"([<>~]=?\s*[\d.]*\d)\.\*")
+# A container's or a nightly's version is no release. It has the names of the release that it heads.
+_BUILD_SUFFIX = re.compile(r"(?<=\d)(\.?(a|b|rc|dev|post)\d|\+).*")
+
+
+class Line(NamedTuple):
+    """One requirement on a framework."""
+
+    distribution: str
+    specifier: str  # empty for a bare name
+    marker: str
+
+    @property
+    def framework(self) -> str:
+        return "onnxruntime" if self.distribution.startswith("onnxruntime") else self.distribution
+
+
+Lines = Tuple[Line, ...]  # those of one file or one extra, which all apply together
 
 
 class Range(NamedTuple):
     framework: str
-    alternatives: tuple[str, ...]  # specifiers. Several, if they are for different platforms
+    lists: tuple[Lines, ...]  # any one of them may be what a user installs
+    source: str  # where the range is declared, or "" if it is only assumed
+
+    @property
+    def alternatives(self) -> tuple[str, ...]:
+        """Specifiers, of which a release must meet one."""
+        return _alternatives(self.lists)
+
+    @property
+    def has_lower_bound(self) -> bool:
+        return any(map(_LOWER_BOUND.search, self.alternatives))
+
+    @property
+    def releases(self) -> ReleaseSet:
+        """The allowed releases that the index has."""
+        return _releases(self)
 
     def allows(self, version: str) -> bool:
-        return any(SpecifierSet(each).contains(version, True) for each in self.alternatives)
-
-    def has_lower_bound(self) -> bool:
-        return all(re.search(r">|==|~=", each) for each in self.alternatives)
-
-    def patches(self, release: index.Release) -> list[str]:
-        return [version for version in release.wheels if self.allows(version)]
+        return any(meets(version, each) for each in self.alternatives)
 
     def __str__(self) -> str:
         return " or ".join(self.framework + each for each in self.alternatives)
 
 
-def read(requirements: Iterable[str], *, skip_others: bool = False) -> dict[str, Range]:
-    """Each framework's range. Another package is an error, unless `skip_others`."""
-    by_framework: dict[str, list[Requirement]] = {}
+def assumed(framework: str) -> Range:
+    """For a project that declares no range: the newest release, which a user would install."""
+    newest = Line(framework, f"=={index.releases(framework)[-1].minor}.*", "")
+    return Range(framework, ((newest,),), "")
+
+
+def given(requirements: Iterable[str], source: str) -> dict[str, Range]:
+    """The ranges in a flag or a setting. These are a request, so one that cannot be met is an error."""
+    lines = []
     for text in requirements:
         try:
-            requirement = Requirement(text)
-            SpecifierSet(str(requirement.specifier))
-        except (InvalidRequirement, ValueError):
+            line = line_of(text)
+        except ValueError:
             raise CompatValueError(
                 f"{quote(text)} is not a requirement: write it like 'torch>=2.1,<3'"
             ) from None
-        name = _ONNXRUNTIME_BUILD.sub("onnxruntime", dashed(requirement.name))
-        if name in FRAMEWORKS:
-            by_framework.setdefault(name, []).append(requirement)
-        elif not skip_others:
+        if line is None:
             raise CompatValueError(f"{quote(text)} is no range of {' or '.join(FRAMEWORKS)}")
-    return {name: _range(name, each) for name, each in by_framework.items()}
-
-
-def _range(framework: str, requirements: list[Requirement]) -> Range:
-    """What holds on every platform, or else what holds on any."""
-    everywhere = [_text(each) for each in requirements if each.marker is None]
-    if everywhere:
-        found = Range(framework, (",".join(dict.fromkeys(filter(None, everywhere))),))
-    else:
-        found = Range(framework, tuple(dict.fromkeys(map(_text, requirements))))
-    known = index.releases(framework)
-    if not any(map(found.patches, known)):
-        raise CompatValueError(
-            f"no known release meets {found}: the index has {known[0].minor} to {known[-1].minor}"
-        )
+        lines.append(line)
+    found = {}
+    for framework in dict.fromkeys(line.framework for line in lines):
+        own = tuple(line for line in lines if line.framework == framework)
+        found[framework] = Range(framework, (own,), source)
+        if not found[framework].releases:
+            raise CompatValueError(why_unknown(found[framework]))
     return found
 
 
-def _text(requirement: Requirement) -> str:
-    """With the lower bound first, and no local label, which the index does not have."""
-    clauses = [str(clause).partition("+")[0] for clause in requirement.specifier]
-    return ",".join(sorted(clauses, key=lambda clause: (clause[0] in "<!", clause)))
+def why_unknown(allowed: Range) -> str:
+    known = index.releases(allowed.framework)
+    return f"no known release meets {allowed}: the index has {known[0].minor} to {known[-1].minor}"
 
 
-def described(framework: str, mask: int) -> str:
-    """Such as "1.0 to 1.4 and 2.1"."""
-    runs: list[list[str]] = []
-    for bit, release in enumerate(index.releases(framework)):
-        if mask >> bit & 1:
-            if not bit or not mask >> (bit - 1) & 1:
-                runs.append([])
-            runs[-1].append(release.minor)
-    return " and ".join(" to ".join(dict.fromkeys([run[0], run[-1]])) for run in runs)
+def framework_named(text: str) -> str:
+    """The framework that a requirement is about, however wrong the rest of it is. Otherwise ""."""
+    name = dashed(re.split(r"[^\w.-]", text.strip(), maxsplit=1)[0])
+    if _ONNXRUNTIME_BUILD.fullmatch(name):
+        return "onnxruntime"
+    return name if name in FRAMEWORKS else ""
+
+
+def line_of(text: str) -> Line | None:
+    """None for another package. Raises a ValueError if the text is no requirement."""
+    requirement = Requirement(_OLD_WILDCARD.sub(r"\1", text))
+    if not framework_named(text):
+        return None
+    specifier = specifier_text(requirement.specifier)
+    if requirement.url:  # a wheel's name has its version in the second field
+        fields = unquote(urlparse(requirement.url).path).rpartition("/")[2].split("-")
+        specifier = f"=={fields[1]}" if fields[-1].endswith(".whl") and len(fields) > 4 else ""
+    SpecifierSet(specifier)
+    line = Line(dashed(requirement.name), specifier, str(requirement.marker or ""))
+    is_plug_in = line.distribution == "onnxruntime-qnn" and not _meeting("onnxruntime", specifier)
+    return None if is_plug_in else line  # from 2.0 that distribution has versions of its own
+
+
+@lru_cache(maxsize=4096)
+def _plain(specifier: str) -> SpecifierSet:
+    return SpecifierSet(",".join(_BUILD_SUFFIX.sub("", each) for each in specifier.split(",")))
+
+
+def meets(version: str, specifier: str) -> bool:
+    """Whether a final release meets the specifier, whatever builds the specifier names."""
+    return _plain(specifier).contains(version, prereleases=True)
+
+
+@lru_cache(maxsize=None)
+def _alternatives(lists: tuple[Lines, ...]) -> tuple[str, ...]:
+    """The union over markers, extras and files. A bare name adds nothing beside a specifier."""
+    found: list[str] = []
+    for lines in lists:
+        everywhere = [line.specifier for line in lines if not line.marker]
+        somewhere = [line.specifier for line in lines if line.marker and line.specifier]
+        if any(map(_LOWER_BOUND.search, everywhere)) or not somewhere:
+            somewhere = [""]  # the marked lines can only narrow what holds everywhere
+        found += [",".join(dict.fromkeys(filter(None, [each, *everywhere]))) for each in somewhere]
+    return tuple(dict.fromkeys(filter(None, found))) or ("",)
+
+
+@lru_cache(maxsize=None)
+def _releases(allowed: Range) -> ReleaseSet:
+    bounded = unbounded = NOTHING
+    for specifier in allowed.alternatives:
+        if _LOWER_BOUND.search(specifier):
+            bounded |= _meeting(allowed.framework, specifier)
+        else:
+            unbounded |= _meeting(allowed.framework, specifier)
+    # An upper bound for one platform does not promise releases older than all the lower bounds.
+    return bounded | (unbounded - bounded.before_first() if bounded else unbounded)
+
+
+def _meeting(framework: str, specifier: str) -> ReleaseSet:
+    found = where(framework, lambda version: meets(version, specifier))
+    # Another distribution may have a patch that the index lacks, as onnxruntime-gpu has 1.20.2.
+    for release in index.releases(framework):
+        unlisted = [f"{release.minor}.{patch}" for patch in range(10)]
+        is_listed = any(meets(patch, specifier) for patch in release.wheels)
+        if not is_listed and any(meets(patch, specifier) for patch in unlisted):
+            found |= where(framework, release.version.__eq__)
+    return found

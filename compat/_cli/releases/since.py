@@ -4,80 +4,103 @@ from __future__ import annotations
 
 import json
 import re
+from typing import Iterator
 
 from ..._errors import CompatValueError, quote
 from ..._versions.names import FRAMEWORKS
-from . import index
-from .index import Name, Presence
-from .ranges import described
+from .changes import changes_of
+from .history import CALL, History, Name, history, named, not_loaded, result_of
+from .release_set import ReleaseSet, every_release, union
+from .signatures import keyword_history, releases_where
+
+_NAME = r"\w+(?:(?:\(\))?\.\w+){0,20}"
+# A name, perhaps with a keyword or with underscores that stand for positional arguments.
+_QUESTION = re.compile(
+    rf"(?P<name>{_NAME})(?:\((?:(?P<positions>_(?:,_)*)|(?P<keyword>\w+)=?)?\))?"
+)
 
 
 def answer(text: str, style: str) -> str:
-    name = _parsed(text)
-    found = _in_any_way(name)
-    framework = name.framework
-    if not found.has:
-        if found.lacks == index.everything(framework):
-            raise CompatValueError(f"no release of {framework} has {name}: check its spelling")
-        raise CompatValueError(
-            f"no release of {framework} is known to have {name}. The index cannot see a builtin's "
-            "keywords, **kwargs, an object's attributes, or names that are made on demand"
-        )
-    if style == "json":
-        minors = [release.minor for release in index.selected(framework, found.has)]
-        return json.dumps({"name": str(name), "releases": minors})
-
-    lines = [f"{name} is in {framework} {described(framework, found.has)}"]
-    removed = index.selected(framework, found.lacks & ~_up_to_last(found.has))
-    if removed:
-        lines[0] += f", and was removed in {removed[0].minor}"
-    unknown = index.everything(framework) & ~found.has & ~found.lacks
-    if unknown:
-        lines.append(f"The index cannot tell for {described(framework, unknown)}")
-    if found.lacks:
-        lines.append(f"Gate it with {gate_for(framework, found)}")
-    return "\n".join(lines)
-
-
-def gate_for(framework: str, found: Presence) -> str:
-    """A gate that fails on every release that lacks the name."""
-    first = index.selected(framework, found.has)[0].minor
-    earlier = found.lacks & before_first(found.has)
-    later = index.selected(framework, found.lacks & ~_up_to_last(found.has))
-    gaps = index.selected(framework, found.lacks & _up_to_last(found.has) & ~earlier)
-    if not later and not gaps:
-        return f'compat.at_least("{framework}", "{first}")'
-    clauses = [f">={first}"] if earlier else []
-    clauses += [f"!={release.minor}.*" for release in gaps]
-    clauses += [f"<{release.minor}" for release in later[:1]]
-    return f'compat.matches("{framework}", "{",".join(clauses)}")'
-
-
-def before_first(mask: int) -> int:
-    """The releases before the mask's first."""
-    return (mask & -mask) - 1
-
-
-def _up_to_last(mask: int) -> int:
-    return (1 << mask.bit_length()) - 1
-
-
-def _parsed(text: str) -> Name:
-    found = re.fullmatch(r"(\w+(?:\.\w+){0,20})(?:\((?:(\w+)=?)?\))?", "".join(text.split()))
-    if not found or found[1].partition(".")[0] not in FRAMEWORKS:
+    question = _QUESTION.fullmatch("".join(text.split()))
+    if not question or question["name"].partition(".")[0] not in FRAMEWORKS:
         raise CompatValueError(
             f"{quote(text)} is no name in {' or '.join(FRAMEWORKS)}: write it in full, like "
             "torch.amp.custom_fwd or 'torch.load(weights_only=)'"
         )
-    return Name(found[1], keyword=found[2] or "")
+    name, found = _in_any_way(named(question["name"]))
+    shown, framework = question["name"], name.framework
+    present, absent = found.present - found.stub, found.absent | found.stub
+    if question["keyword"]:
+        shown += f"({question['keyword']}=)"
+        present, refusing = keyword_history(name, question["keyword"])
+        absent |= refusing
+    elif question["positions"]:
+        count = question["positions"].count("_")
+        shown += f"({', '.join('_' * count)})"
+        present = releases_where(name, lambda each: each.takes_positions(count))
+        absent |= releases_where(name, lambda each: not each.takes_positions(count))
+    if not present:
+        raise _never(shown, framework, absent)
+    if style == "json":
+        return json.dumps({"name": shown, "releases": present.minors()})
+
+    lines = [f"{shown} is in {framework} {present}"]
+    removed = absent & present.after_last()
+    if removed:
+        lines[0] += f", and was removed in {removed.minors()[0]}"
+    unknown = every_release(framework) - present - absent
+    if unknown:
+        lines.append(f"The index cannot tell for {unknown}")
+    if absent:
+        lines.append(f"Gate it with {gate_for(framework, present, absent)}")
+    return "\n".join([*lines, *_remarks(name, found)])
 
 
-def _in_any_way(name: Name) -> Presence:
-    """By attribute or by import, which differ where a function hides a module."""
-    has, lacks = 0, index.everything(name.framework)
-    for imported in range(1, name.dotted.count(".") + 2):
-        found = index.presence(name._replace(imported=imported))
-        has |= found.has
-        if imported == 1:
-            lacks = found.lacks
-    return Presence(has, lacks & ~has)
+def gate_for(framework: str, present: ReleaseSet, absent: ReleaseSet) -> str:
+    """A call of compat that is false on every absent release."""
+    first = present.minors()[0]
+    earlier, later = absent & present.before_first(), absent & present.after_last()
+    gaps = absent - earlier - later
+    if not later and not gaps:
+        return f'compat.at_least("{framework}", "{first}")'
+    clauses = [f">={first}"] if earlier else []
+    clauses += [f"!={minor}.*" for minor in gaps.minors()]
+    clauses += [f"<{minor}" for minor in later.minors()[:1]]
+    return f'compat.matches("{framework}", "{",".join(clauses)}")'
+
+
+def _remarks(name: Name, found: History) -> Iterator[str]:
+    if found.stub:
+        yield f"In {found.stub} it is a stub that raises a RuntimeError, so hasattr finds it"
+    if found.deprecated:
+        yield f"It is deprecated in {found.deprecated}"
+    if len(name.parts) > 1 and not_loaded(name):
+        yield f"In {not_loaded(name)}, `import {name.framework}` does not load it: import it by name"
+    for use in ("call", "isinstance", "override"):
+        for change in changes_of(name, use):
+            yield f"From {change.release}, {change.effect}: {change.advice} ({change.link})"
+
+
+def _never(shown: str, framework: str, absent: ReleaseSet) -> CompatValueError:
+    if absent == every_release(framework):
+        return CompatValueError(f"no release of {framework} has {shown}: check its spelling")
+    return CompatValueError(
+        f"no release of {framework} is known to have {shown}. The index cannot see what **kwargs "
+        "takes, operators outside torch.ops.aten, or names that are made on demand"
+    )
+
+
+def _in_any_way(written: Name) -> tuple[Name, History]:
+    """By attribute or by import, which differ where a function hides a module, or on an instance."""
+    name = written.first(1)
+    for part in written.parts[1:]:
+        instance = result_of(name) if name.parts[-1][0].isupper() or part == CALL else None
+        if part == CALL:
+            name = instance or name.then(CALL)
+        elif instance and history(instance.then(part)).present:
+            name = instance.then(part)
+        else:
+            name = name.then(part)
+    ways = [history(Name(name.parts, count + 1)) for count in range(len(name.parts))]
+    present = union(way.present for way in ways)
+    return name, ways[0]._replace(present=present, absent=ways[0].absent - present)

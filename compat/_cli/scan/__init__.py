@@ -1,1 +1,1 @@
-"""The scan for faulty hand-written gates and sizes. It reads code, and never runs it."""
+"""The scan. docs/architecture.md follows one file through it."""

@@ -1,30 +1,31 @@
-"""Run the scan: find the files, share them among the cores, and print what was found."""
+"""Run the scan: find the files, read them, link them, and report."""
 
 from __future__ import annotations
 
 import argparse
-import gc
-import os
 import sys
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import Iterator, Tuple, Union
+from functools import partial
+from pathlib import Path
+from typing import Iterator
 
 from ..._errors import CompatRuntimeError, CompatValueError
-from ..project import Project, project_of
-from ..releases.ranges import Range
-from . import codes, output, paths
-from .files import Failure, Finding, Report, Settings, report_on
-from .output import Outcome
+from ..releases import index
+from ..writing import LeftAlone, replace_file
+from .files import Job, Scanned, first_pass
+from .jobs import Jobs, jobs_for
+from .judging import Judge
+from .meaning.modules import Modules
+from .processes import Result, first_passes
+from .report import fixes, formats
+from .report.baseline import Baseline, Key
+from .report.findings import Edit, Extent, Failure, Finding, Outcome
+from .rules import codes
 
-_Job = Tuple[str, Settings]
-_Result = Union[Report, Failure]
-_BATCH = 16  # files that a process takes at a time
-_MAX_PROCESSES = 16
-_needing_a_range: list[str] = []  # one such file in each process is enough for the summary
+_ALONE = "That is for this code alone: --deps also checks what it imports."
 
 
 def run(options: argparse.Namespace) -> int:
-    """The exit status: 2 if anything went unscanned, else 1 with a fault, else 0."""
+    """The exit status: 2 if anything went unscanned or unfixed, else 1 with a fault, else 0."""
     if (options.fix or options.diff) and sys.version_info < (3, 8):
         raise CompatRuntimeError(
             "--fix and --diff need Python 3.8 or later, which tells where code ends"
@@ -32,131 +33,128 @@ def run(options: argparse.Namespace) -> int:
     if options.diff and options.format != "text":
         raise CompatValueError("--diff prints a diff, so it takes no --format")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    _needing_a_range.clear()
-    jobs, failures = _jobs(options)
-    outcome = _outcome(jobs, failures, write=options.fix)
+    jobs = jobs_for(options)
+    baselines = {root: Baseline(root) for root in jobs.by_root}
+    every_job = [job for each in jobs.by_root.values() for job in each]
+    results = dict(zip((job.path for job in every_job), first_passes(every_job)))
 
-    if options.format == "json":
-        print(output.as_json(outcome))
-    else:
-        listed: list[Finding | Failure] = [*outcome.findings, *outcome.failures]
-        if options.diff:
-            listed = [*outcome.failures]
-            for path, rewrite in outcome.rewrites.items():
-                sys.stdout.buffer.writelines(output.as_diff(path, rewrite))
-        severities = {codes.severity(code) for _, settings in jobs for code in settings.listed}
-        verb = "fixed" if options.fix else "can be fixed"
-        summary = output.summary(outcome, with_suggestions="suggestion" in severities, verb=verb)
-        print(*output.as_lines(listed, options.format), *summary, sep="\n")
+    outcome, modules = _outcome(jobs, results, baselines, options)
+    if options.fix or options.diff:
+        fixed, failures = _fix(outcome.findings, results, modules, write=options.fix)
+        if options.fix and fixed:  # what remains has moved, and may have changed
+            results.update((job.path, first_pass(job)) for job in every_job if job.path in fixed)
+            outcome, _ = _outcome(jobs, results, baselines, options)
+        outcome = outcome._replace(fixed=sum(fixed.values()), failures=outcome.failures + failures)
+    _print(outcome, every_job, options)
     if outcome.failures:
         return 2
     return int(any(each.severity == "fault" for each in outcome.findings))
 
 
-def _jobs(options: argparse.Namespace) -> tuple[list[_Job], list[Failure]]:
-    """Each file once, however many of the paths lead to it."""
-    jobs: dict[str, _Job] = {}
-    failures = []
-    by_root: dict[str, Settings] = {}
-    for given in options.paths or [os.curdir]:
-        project = project_of(given)
-        if project.root not in by_root:
-            by_root[project.root] = _settings(options, project)
-        globs = options.exclude or project.table.get("exclude", [])
-        for path in paths.python_files(given, paths.excluder(project.root, globs)):
-            if isinstance(path, Failure):
-                failures.append(path)
-            else:
-                jobs.setdefault(os.path.realpath(path), (path, by_root[project.root]))
-    return list(jobs.values()), list(dict.fromkeys(failures))
+def _outcome(
+    jobs: Jobs,
+    results: dict[str, Result],
+    baselines: dict[Path, Baseline],
+    options: argparse.Namespace,
+) -> tuple[Outcome, Modules]:
+    scanned = {path: each for path, each in results.items() if isinstance(each, Scanned)}
+    failures = [*jobs.failures, *(each for each in results.values() if isinstance(each, Failure))]
+    if not (scanned or failures or jobs.has_excluded):
+        failures.append(Failure(" ".join(options.paths) or ".", "no Python file is left to scan"))
+    if options.write_baseline and failures:
+        raise CompatValueError(
+            f"no baseline was written: {failures[0].path}: {failures[0].message}"
+        )
+    modules = Modules([each.summary for each in scanned.values()])
+    judge = Judge(modules)
+    findings: list[Finding] = []
+    baselined = can_go = 0
+    for root, own_jobs in jobs.by_root.items():
+        done = [job for job in own_jobs if job.path in scanned]
+        found = [each for job in done for each in judge.findings(job, scanned[job.path])]
+        if options.deps and done:
+            listed = frozenset(code for job in done for code in job.listed)
+            summaries = {job.path: scanned[job.path].summary for job in done}
+            found += judge.in_dependencies(done[0]._replace(listed=listed), summaries)
+        baseline = baselines[root]
+        checked = {baseline.path_of(job.path): job.listed for job in done}
+        was_checked = partial(_was_checked, checked, options.deps and not options.paths)
+        if options.write_baseline:
+            baseline.write([each for each in found if each.severity == "fault"], was_checked)
+        new = baseline.new_ones(found)
+        findings += new
+        baselined += len(found) - len(new)
+        can_go += baseline.can_go(found, was_checked)
+    extents = judge.extents()
+    notes = list(dict.fromkeys([*jobs.notes, *_notes(extents)]))
+    findings.sort(key=lambda each: not each.at_import)
+    skipped = list(results.values()).count(None)
+    counts = {"skipped": skipped, "baselined": baselined, "can_go": can_go}
+    return Outcome(
+        findings, list(dict.fromkeys(failures)), len(scanned), extents, notes, **counts
+    ), modules
 
 
-def _settings(options: argparse.Namespace, project: Project) -> Settings:
-    # The table's codes are checked even where a flag overrides them.
-    table = {key: codes.named(project.table.get(key, [])) for key in ("select", "ignore")}
-    listed = codes.named(options.select or []) or table["select"]
-    if not listed:
-        listed = {
-            code for code in codes.CODES if options.suggest or codes.severity(code) == "fault"
-        }
-    listed -= codes.named(options.ignore or []) or table["ignore"]
-    return Settings(
-        frozenset(listed), project.ranges(options.requires), options.fix or options.diff
-    )
+def _was_checked(listed: dict[str, frozenset[str]], with_dependencies: bool, key: Key) -> bool:
+    """Whether this scan would have found what one entry of the baseline counts."""
+    path, code, _ = key
+    return with_dependencies if path.startswith("<") else code in listed.get(path, ())
 
 
-def _outcome(jobs: list[_Job], failures: list[Failure], *, write: bool) -> Outcome:
-    reports = []
-    ruled_out: dict[Range, int] = {}
-    rewrites = {}
-    # Scan every file before writing any, since a file's gates may depend on another's.
-    for (path, settings), result in zip(jobs, list(_results(jobs))):
-        if isinstance(result, Report) and result.rewrite:
-            rewrites[path] = result.rewrite
-            if write:
-                result = _written(path, result.rewrite.after) or report_on(path, settings)
-        if isinstance(result, Failure):
-            failures.append(result)
-            rewrites.pop(path, None)
+def _notes(extents: list[Extent]) -> Iterator[str]:
+    for allowed in (each.allowed for each in extents):
+        framework = allowed.framework
+        example = f'--requires "{framework}>={"2.1" if framework == "torch" else "1.16"}"'
+        if not allowed.source:
+            newest = index.releases(framework)[-1].minor
+            yield (
+                f"No range of {framework} was found, so names were checked against the newest "
+                f"release alone, {newest}. Give one with {example}, or in pyproject.toml."
+            )
+        elif allowed.releases and not allowed.has_lower_bound:
+            yield (
+                f"{allowed} in {allowed.source} has no lower bound, so no name was checked for "
+                f"being too new. Give one with {example}."
+            )
+
+
+def _fix(
+    findings: list[Finding], results: dict[str, Result], modules: Modules, *, write: bool
+) -> tuple[dict[str, int], list[Failure]]:
+    """Write or print the fixes. Gives the number of gates by file, and the files left alone."""
+    edits: dict[str, list[Edit]] = {}
+    for each in findings:
+        if each.edit:
+            edits.setdefault(each.path, []).append(each.edit)
+    surroundings = fixes.Surroundings(modules)
+    fixed, failures = {}, []
+    for path, its_edits in edits.items():
+        scanned = results[path]
+        assert isinstance(scanned, Scanned) and scanned.plan  # an edit comes with a plan
+        if not surroundings.allow_the_import(scanned.summary.path):
             continue
-        reports.append(result)
-        for framework, allowed in settings.ranges.items():
-            ruled_out[allowed] = ruled_out.get(allowed, 0) | result.ruled_out[framework]
-    findings = [each for report in reports for each in report.at_import]
-    findings += [
-        each for report in reports for each in report.findings if each not in report.at_import
-    ]
-    needs_a_range = any(report.needs_a_range for report in reports)
-    return Outcome(findings, failures, len(reports), ruled_out, needs_a_range, rewrites)
+        try:
+            rewrite = fixes.rewritten(path, scanned.plan, its_edits)
+            if write:
+                replace_file(path, rewrite.before, rewrite.after)
+            else:
+                sys.stdout.buffer.writelines(formats.as_diff(path, rewrite.before, rewrite.after))
+            fixed[path] = rewrite.gates
+        except LeftAlone as reason:
+            failures.append(Failure(path, f"it was left alone: {reason}", "fixed"))
+    return fixed, failures
 
 
-def _written(path: str, data: bytes) -> Failure | None:
-    try:
-        with open(path, "wb") as file:
-            file.write(data)
-    except OSError as error:
-        return Failure(path, f"it could not be fixed: {error.strerror}")
-    return None
-
-
-def _results(jobs: list[_Job]) -> Iterator[_Result]:
-    batches = [jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH)]
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    processes = min(cores, len(batches), _MAX_PROCESSES)
-    if processes < 2:
-        yield from _with_progress(map(_scan_batch, batches))
+def _print(outcome: Outcome, jobs: list[Job], options: argparse.Namespace) -> None:
+    if options.format == "json":
+        print(formats.as_json(outcome))
         return
-    try:
-        with ProcessPoolExecutor(processes) as pool:
-            yield from _with_progress(pool.map(_scan_batch, batches))
-    except BrokenExecutor:
-        raise CompatRuntimeError("a scanning process died, perhaps for want of memory") from None
-
-
-def _scan_batch(jobs: list[_Job]) -> list[_Result]:
-    # Left on, the collector spends a third of the time going through trees that are still in use.
-    gc.disable()
-    results: list[_Result] = []
-    for path, settings in jobs:
-        result = report_on(path, settings, asks_for_range=not _needing_a_range)
-        if isinstance(result, Report) and result.needs_a_range:
-            _needing_a_range.append(path)
-        results.append(result)
-        gc.collect(0)
-    gc.enable()
-    return results
-
-
-def _with_progress(batches: Iterator[list[_Result]]) -> Iterator[_Result]:
-    done = 0
-    _show(f"{output.count(done, 'file')} scanned")
-    for batch in batches:
-        done += len(batch)
-        _show(f"{output.count(done, 'file')} scanned")
-        yield from batch
-    _show("")
-
-
-def _show(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r{text:24}\r", end="", file=sys.stderr, flush=True)
+    layout = formats.as_annotations if options.format == "github" else formats.as_text
+    lines = list(layout([] if options.diff else outcome.findings, outcome.failures))
+    listed = {code for job in jobs for code in job.listed}
+    with_suggestions = "suggestion" in map(codes.severity, listed)
+    verb = "fixed" if options.fix else "can be fixed"
+    lines += formats.summary(outcome, options.format, with_suggestions=with_suggestions, verb=verb)
+    if not options.deps and any(each.allowed.source for each in outcome.extents):
+        lines.append(_ALONE)
+    print(*lines, sep="\n")

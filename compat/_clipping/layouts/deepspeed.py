@@ -57,7 +57,7 @@ def _check_engine(engine: Any, parameters: list[Tensor], question: Question) -> 
         raise CompatValueError(
             f"this DeepSpeed engine reduces its gradients only as it steps: {_ITS_OWN_CLIPPING}"
         )
-    if not engine.is_gradient_accumulation_boundary():
+    if not _has_reduced(engine):
         raise CompatRuntimeError(
             "DeepSpeed is still accumulating, and has not reduced these gradients: write "
             "`if engine.is_gradient_accumulation_boundary(): compat.clip_grad_norm_(engine, ...)`"
@@ -71,6 +71,22 @@ def _check_engine(engine: Any, parameters: list[Tensor], question: Question) -> 
             "this DeepSpeed engine has experts or tensor parallelism, whose partitions mix split "
             f"and repeated weights: {_ITS_OWN_CLIPPING}"
         )
+
+
+def _has_reduced(engine: Any) -> bool:
+    """Whether the last backward pass was at an accumulation boundary.
+
+    The engine's own answer reads its count of steps, which would recompile a clip at every step.
+    """
+    recorded = getattr(engine.optimizer, "_is_gradient_accumulation_boundary", None)
+    if recorded is not None:  # as ZeRO's optimizers have it
+        return bool(recorded)
+    is_managed = not hasattr(engine, "managed_gradient_accumulation")
+    is_managed = is_managed or engine.managed_gradient_accumulation()
+    is_by_count = is_managed and engine._is_gradient_accumulation_boundary is None
+    if is_by_count and engine.gradient_accumulation_steps() == 1:
+        return True
+    return bool(engine.is_gradient_accumulation_boundary())
 
 
 def _zero_1_or_2(engine: Any, parameters: list[Tensor]) -> list[Part]:

@@ -27,14 +27,18 @@ def units(modules: list[Module]) -> list[Any]:
 
 
 def parts(unit: Any, question: Question) -> list[Part]:
-    records = _records(unit._get_fsdp_state())
+    records = _records(unit)
     sharded = [_sharded(record) for record in records]
     gathered = [each._unsharded_param for each in records if hasattr(each, "_unsharded_param")]
     return [Part(sharded + gathered, ALONE, sharded, [])]
 
 
-def _records(state: Any) -> list[Any]:
-    """FSDP2's record of each parameter that one module's state manages."""
+def _records(unit: Any) -> list[Any]:
+    """FSDP2's record of each parameter that one module manages."""
+    # Not `unit._get_fsdp_state()`, which reads a weak dictionary of all modules. torch 2.16's
+    # compiler remembers a place in that, and the places shift when another model is collected.
+    by_api = vars(unit)[sys.modules["torch.distributed._composable.contract"].STATE_KEY]
+    [state] = [each for each in by_api.values() if hasattr(each, "_is_root")]
     return [record for group in fsdp2_groups(state) for record in group.fsdp_params]
 
 
@@ -87,7 +91,7 @@ def _records_by_parameter() -> dict[int, Any]:
     modules = list(getattr(registry, "_module_state_mapping", ()))
     records = {}
     for unit in units(modules):
-        for record in _records(unit._get_fsdp_state()):
+        for record in _records(unit):
             records[id(record.sharded_param)] = record
             if hasattr(record, "_unsharded_param"):
                 records[id(record._unsharded_param)] = record

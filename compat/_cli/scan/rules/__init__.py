@@ -1,1 +1,1 @@
-"""One function for each code, grouped by subject."""
+"""The rules, one code a file. `codes.py` lists them."""

@@ -1,16 +1,21 @@
-"""Versions to try a gate on, and the call of ours that says what a gate means."""
+"""Versions to try a gate on, and the call of compat that says what a gate means."""
 
 from __future__ import annotations
 
+import ast
 import re
+from functools import lru_cache
 from itertools import product
 from typing import Iterable
 
 from ...._errors import CompatError
 from ...._versions.names import FRAMEWORKS, canonical
-from ...releases import index
-from ..gates import Gate, numbers, our_answer
-from ..versions import parse
+from ...releases.ranges import Range
+from ...releases.release_set import every_release
+from ...trees import literal
+from ..meaning.gates import our_answer
+from ..meaning.values import Gate
+from ..meaning.versions import numbers, parse
 
 
 def samples(bounds: Iterable[str]) -> list[str]:
@@ -27,7 +32,7 @@ def possible(package: str, bounds: Iterable[str]) -> list[str]:
     found = samples(bounds)
     if package not in FRAMEWORKS:
         return found
-    known = [version for release in index.releases(package) for version in release.wheels]
+    known = list(every_release(package))
     major, minor, patch = numbers(known[-1])
     future = [f"{major}.{minor}.{patch + 1}", *(f"{major}.{n}.0" for n in range(minor + 1, 100))]
     future += [f"{major + 1}.0.0", f"{major + 1}.10.0"]
@@ -35,7 +40,22 @@ def possible(package: str, bounds: Iterable[str]) -> list[str]:
     return sorted({*known, *future}, key=parse)
 
 
+def allowed_versions(allowed: Range, bounds: Iterable[str]) -> list[str]:
+    """The releases in the range, and the future ones near the bounds that it leaves room for."""
+    edges = re.findall(r"\d[\d.]*", " ".join(bounds))
+    newest = parse(list(every_release(allowed.framework))[-1])
+    later = [each for each in samples(edges) if parse(each) > newest and allowed.allows(each)]
+    return [*_allowed_versions(allowed), *later]
+
+
+@lru_cache(maxsize=None)
+def _allowed_versions(allowed: Range) -> list[str]:
+    edges = re.findall(r"\d[\d.]*", " ".join(allowed.alternatives))
+    return list(filter(allowed.allows, possible(allowed.framework, edges)))
+
+
 def call_for(package: str, sign: str, bound: str) -> str:
+    """The call of compat for `package <sign> bound`."""
     if not package:
         subject, arguments = "compat.parse_version(...)", ""
     else:
@@ -55,7 +75,7 @@ def equivalent_call(gate: Gate) -> str:
     candidates += [(">=", gate.bound), ("<", gate.bound)]
     candidates += [("==", f"{gate.bound}.*"), ("!=", f"{gate.bound}.*")]
     versions = samples([gate.bound])
-    if gate.package == "torch.cuda":  # it has no patch number
+    if gate.package == "torch.cuda":  # CUDA's version has no patch number
         versions = [version for version in versions if version.endswith(".0")]
     answers = [gate.answer(version) for version in versions]
     for sign, bound in candidates:
@@ -67,11 +87,34 @@ def equivalent_call(gate: Gate) -> str:
     return ""
 
 
-def can_rewrite(gate: Gate) -> bool:
+def can_rewrite(node: ast.expr, gate: Gate) -> bool:
     """Whether the gate is surely about an installed package, and is the whole of its node."""
     try:
         canonical(gate.package)
     except CompatError:
         return False
-    is_whole = len(getattr(gate.node, "ops", [])) == 1
-    return is_whole and gate.held.is_certain and bool(re.fullmatch(r"\d+(\.\d+)*", gate.bound))
+    if isinstance(node, ast.Compare):
+        # A bound that has a name is meant to be changed in one place, so it is not copied.
+        sides = [node.left, *node.comparators]
+        bounds = [
+            each.args[0] if isinstance(each, ast.Call) and each.args else each for each in sides
+        ]
+        if len(sides) > 2 or all(literal(each) is None for each in bounds):
+            return False
+    return gate.subject.is_certain and bool(re.fullmatch(r"\d+(\.\d+)*", gate.bound))
+
+
+def agrees_nearby(gate: Gate, spec: str) -> bool:
+    """Whether a faulty gate answers as the specifier does, where no number has other digits.
+
+    If it does, the fault is the only difference, and the specifier is what the author meant.
+    """
+    bound = numbers(gate.bound)
+    nearby = [
+        version
+        for version in samples([gate.bound])
+        if all(len(str(mine)) == len(str(its)) for mine, its in zip(numbers(version), [*bound, 0]))
+    ]
+    if spec.startswith(("==", "!=")):  # "2.1" is also found inside "1.2.1", which is that fault
+        nearby = [version for version in nearby if version.endswith(".0")]
+    return all(gate.answer(version) is our_answer(version, spec) for version in nearby)

@@ -1,15 +1,15 @@
-"""Tables and chains of branches that give each dtype a width."""
+"""Finding the tables, and the chains of branches, that give each dtype a width."""
 
 from __future__ import annotations
 
 import ast
 import re
 from functools import lru_cache
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
 from ...._core.dtypes import BY_NAME, STRING, DType
-from ..source import FUNCTIONS, Source, last_name, literal
-from .base import File, Hit
+from ...trees import FUNCTIONS, last_name, literal
+from .file import File
 
 _SIZE_NAME = re.compile(r"size|byte|bit|width")
 _ELEMENT_SIZE_NAME = re.compile(r"(type|elem|element|item)s?_?(to_)?(size|byte)|bytes_per_(el|it)")
@@ -39,51 +39,43 @@ class Table(NamedTuple):
         return "compat.element_size(dtype)" if self.unit == 8 else "compat.element_bits(dtype)"
 
 
-def wrong_width(file: File) -> Iterator[Hit]:
-    for table in _tables(file.source):
-        units = "bytes" if table.unit == 8 else "bits"
-        for dtype, result, bare_case in table.wrong:
-            cause = "a dtype on its own is always true, so " if bare_case else ""
-            cause += f"{dtype.name} gets {number(result):g} {units}"
-            yield Hit(
-                bare_case or result, f"{cause}, not {dtype.bits() // table.unit}: use {table.call}"
-            )
-
-
-def right_widths(file: File) -> Iterator[Hit]:
-    for table in _tables(file.source):
-        if table.is_all_read and not table.wrong and len(table.entries) > 1:
-            yield Hit(table.node, f"{table.call} has these widths, and the missing ones")
-
-
 @lru_cache(maxsize=1)
-def _tables(source: Source) -> list[Table]:
-    tables = []
-    for node in source.all(ast.Dict):
-        pairs = [(key, value) for key, value in zip(node.keys, node.values) if number(value)]
-        read = [[Entry(dtype, value) for dtype in _dtypes(source, key)] for key, value in pairs]
-        is_all_read = len(pairs) == len(node.keys) and all(read)
-        tables.append(
-            _judged(source, node, [entry for each in read for entry in each], is_all_read)
-        )
+def tables(file: File) -> list[Table]:
+    """Remembered for one file, since two rules ask."""
+    found = [_of_dict(file, node) for node in file.reading.nodes[ast.Dict]]
     seen: set[ast.AST] = set()
-    branches: list[ast.If | ast.IfExp] = [*source.all(ast.If), *source.all(ast.IfExp)]
+    branches: list[ast.If | ast.IfExp] = file.reading.nodes[ast.If] + file.reading.nodes[ast.IfExp]
     for branch in branches:  # a chain's first branch comes first
-        tables.append(_judged(source, branch, *_chain(source, branch, seen)))
-    return [table for table in tables if table]
+        found.append(_judged(file, branch, *_chain(file, branch, seen)))
+    return [table for table in found if table]
+
+
+def _of_dict(file: File, node: ast.Dict) -> Table | None:
+    pairs = [(key, value) for key, value in zip(node.keys, node.values) if key and number(value)]
+    # Of two equal keys, such as torch.half and torch.float16, the dict keeps the later.
+    by_key: dict[object, list[Entry]] = {}
+    for key, value in pairs:
+        dtypes = _dtypes(file, key)
+        spelling = literal(key) or file.dotted(key).partition(".")[0]
+        by_key[(repr(spelling), *dtypes)] = [Entry(dtype, value) for dtype in dtypes]
+    is_all_read = len(pairs) == len(node.keys) and all(by_key.values())
+    return _judged(file, node, [entry for each in by_key.values() for entry in each], is_all_read)
 
 
 def number(node: ast.AST | None) -> float:
+    """A positive constant, or a quotient of two such as 1 / 8. Otherwise 0."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        return number(node.left) / number(node.right) if number(node.right) else 0
     value = literal(node)
     return value if type(value) in (int, float) and 0 < value < 1e9 else 0
 
 
-def _dtypes(source: Source, node: ast.expr | None) -> list[DType]:
+def _dtypes(file: File, node: ast.expr | None) -> list[DType]:
     if node is None:
         return []
     if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
-        return [dtype for item in node.elts for dtype in _dtypes(source, item)]
-    name = literal(node) if isinstance(literal(node), str) else source.dotted(node)
+        return [dtype for item in node.elts for dtype in _dtypes(file, item)]
+    name = literal(node) if isinstance(literal(node), str) else file.dotted(node)
     dtype = BY_NAME.get(re.sub(r"^onnx\.tensorproto\.(\w+)", r"tensor(\1)", name.lower()), STRING)
     # Whether the narrowest types are packed is up to the code that stores them.
     is_narrow = dtype is STRING or re.search(r"(int[1-7]|float[46]|int[24]x\d)(?!\d)", dtype.name)
@@ -99,8 +91,8 @@ def _value(body: ast.expr | list[ast.stmt]) -> ast.expr | None:
     )
 
 
-def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> tuple[list[Entry], bool]:
-    """Its entries, and whether every test in it was understood."""
+def _chain(file: File, branch: ast.AST | None, seen: set[ast.AST]) -> tuple[list[Entry], bool]:
+    """The entries of the chain that starts at a branch, and whether every test was understood."""
     entries: list[Entry] = []
     default, is_understood = None, True
     while isinstance(branch, (ast.If, ast.IfExp)) and branch not in seen:
@@ -108,13 +100,13 @@ def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> tuple[
         result = _value(branch.body)
         is_reached = not (entries and entries[-1].bare_case)
         found = (
-            _cases(source, branch.test, result) if is_reached and result and number(result) else []
+            _cases(file, branch.test, result) if is_reached and result and number(result) else []
         )
         entries += found
         is_understood &= bool(found)
         rest = branch.orelse
         if isinstance(branch, ast.If) and not rest and isinstance(branch.body[0], ast.Return):
-            rest = source.following(branch)
+            rest = [file.reading.following[branch]] if branch in file.reading.following else []
         default = _value(rest)
         branch = rest[0] if isinstance(rest, list) and rest else default
     named = [entry.dtype for entry in entries]
@@ -127,34 +119,34 @@ def _chain(source: Source, branch: ast.AST | None, seen: set[ast.AST]) -> tuple[
     # dtype, and knows one half, will be given the other.
     missing = [half for half in _HALVES if half not in named]
     if is_understood and default and number(default) and len(missing) == 1:
-        is_its_job = _SIZE_NAME.search(getattr(source.scope(default), "name", "").lower())
+        is_its_job = _SIZE_NAME.search(getattr(file.scope(default), "name", "").lower())
         if is_its_job:
             entries.append(Entry(missing[0], default))
     return entries, is_understood
 
 
-def _cases(source: Source, test: ast.expr, result: ast.expr) -> list[Entry]:
+def _cases(file: File, test: ast.expr, result: ast.expr) -> list[Entry]:
     entries: list[Entry] = []
     for case in (
         test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else [test]
     ):
         if isinstance(case, ast.Compare) and isinstance(case.ops[0], (ast.Eq, ast.Is, ast.In)):
-            right = _dtypes(source, source.follow(case.comparators[0]))
-            left = [] if isinstance(case.left, ast.Name) else _dtypes(source, case.left)
+            right = _dtypes(file, file.assigned(case.comparators[0]))
+            left = [] if isinstance(case.left, ast.Name) else _dtypes(file, case.left)
             entries += [Entry(dtype, result) for dtype in right or left]
-        elif entries and _dtypes(source, case):
-            return [*entries, Entry(_dtypes(source, case)[0], result, case)]
+        elif entries and _dtypes(file, case):
+            return [*entries, Entry(_dtypes(file, case)[0], result, case)]
     return entries
 
 
 def _judged(
-    source: Source, node: ast.expr | ast.stmt, entries: list[Entry], is_all_read: bool
+    file: File, node: ast.expr | ast.stmt, entries: list[Entry], is_all_read: bool
 ) -> Table | None:
     """None unless its name or its numbers show that it holds widths."""
     numbers = [number(entry.result) for entry in entries]
     if not entries or not set(numbers) <= _WIDTHS:
         return None
-    name = _purpose(source, entries[0].result).lower()
+    name = _purpose(file, entries[0].result).lower()
     right = {u: [e for e in entries if number(e.result) * u == e.dtype.bits()] for u in (8, 1)}
     unit = max(right, key=lambda unit: len(right[unit]))
     share, widths = len(right[unit]) / len(entries), {entry.dtype.bits() for entry in right[unit]}
@@ -167,9 +159,9 @@ def _judged(
     return Table(node, entries, wrong, unit, is_all_read)
 
 
-def _purpose(source: Source, node: ast.expr) -> str:
+def _purpose(file: File, node: ast.expr) -> str:
     """The name that the value is assigned to, or of the function that returns it."""
-    statement, scope = source.statement(node), source.scope(node)
+    statement, scope = file.statement(node), file.scope(node)
     if isinstance(statement, ast.Return) and isinstance(scope, FUNCTIONS):
         return scope.name
     targets = getattr(statement, "targets", [getattr(statement, "target", None)])

@@ -1,0 +1,123 @@
+"""What each kind of packaging file declares. No file is ever run."""
+
+from __future__ import annotations
+
+import configparser
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple
+
+from ..._errors import CompatValueError
+from . import poetry
+from .requirement_files import read_text, requirements_in
+from .settings import Project, strings_at, table_at
+from .setup_script import SetupScript
+
+
+class Metadata(NamedTuple):
+    source: str  # as the summary names it
+    dependencies: list[str]
+    extras: dict[str, list[str]]
+    requires_python: str = ""
+
+
+def metadata_of(project: Project) -> Iterator[Metadata]:
+    """From each file in turn, best first. A later file is read only if it is asked for."""
+    readers = [
+        ("pyproject.toml", _project_table),
+        ("pyproject.toml", _dynamic_files),
+        ("pyproject.toml", _poetry),
+        ("setup.cfg", _setup_cfg),
+        ("setup.py", _setup_py),
+    ]
+    for name, read in readers:
+        try:
+            if (project.root / name).is_file():
+                yield read(project)
+        except (OSError, ValueError, SyntaxError, configparser.Error) as error:
+            raise CompatValueError(f"{project.root / name}: {error}") from None
+
+
+def _project_table(project: Project) -> Metadata:
+    table = table_at(project.pyproject, "project")
+    extras = table_at(table, "optional-dependencies")
+    return Metadata(
+        source="pyproject.toml",
+        dependencies=strings_at(table, "dependencies"),
+        extras={name: strings_at(extras, name) for name in extras},
+        requires_python=str(table.get("requires-python", "")),
+    )
+
+
+def _dynamic_files(project: Project) -> Metadata:
+    """setuptools' `dependencies = {file = [...]}`."""
+
+    def files_of(entry: dict[str, Any]) -> list[str]:
+        files = entry.get("file")
+        return [files] if isinstance(files, str) else strings_at(entry, "file")
+
+    dynamic = table_at(project.pyproject, "tool", "setuptools", "dynamic")
+    files = files_of(table_at(dynamic, "dependencies"))
+    extras = table_at(dynamic, "optional-dependencies")
+    return Metadata(
+        source=f"{', '.join(files)} by way of pyproject.toml" if files else "pyproject.toml",
+        dependencies=_in_files(project.root, files),
+        extras={name: _in_files(project.root, files_of(table_at(extras, name))) for name in extras},
+    )
+
+
+def _in_files(root: Path, names: list[str]) -> list[str]:
+    return [line for name in names for line in requirements_in(root / name.strip())]
+
+
+def _poetry(project: Project) -> Metadata:
+    table = table_at(project.pyproject, "tool", "poetry")
+    required: list[str] = []
+    optional: dict[str, list[str]] = {}
+    python = ""
+    for name, declared in table_at(table, "dependencies").items():
+        for entry in declared if isinstance(declared, list) else [declared]:
+            entry = entry if isinstance(entry, dict) else {"version": entry}
+            if name == "python":
+                [python, *_] = poetry.specifiers(str(entry.get("version", "")))
+            elif entry.get("optional"):
+                optional.setdefault(name, []).extend(poetry.requirements(name, entry))
+            else:
+                required += poetry.requirements(name, entry)
+    extras = table_at(table, "extras")
+    by_extra = {
+        extra: [line for name in strings_at(extras, extra) for line in optional.get(name, [])]
+        for extra in extras
+    }
+    return Metadata("Poetry's table in pyproject.toml", required, by_extra, python)
+
+
+def _setup_cfg(project: Project) -> Metadata:
+    parser = configparser.ConfigParser(
+        interpolation=None, inline_comment_prefixes="#", strict=False
+    )
+    parser.read_string("\n".join(read_text(project.root / "setup.cfg").splitlines()))
+
+    def listed(value: str) -> list[str]:
+        if value.strip().startswith("file:"):
+            return _in_files(project.root, value.partition(":")[2].split(","))
+        return value.splitlines() if "\n" in value else value.split(";")
+
+    section = "options.extras_require"
+    extras = parser.items(section) if parser.has_section(section) else []
+    return Metadata(
+        source="setup.cfg",
+        dependencies=listed(parser.get("options", "install_requires", fallback="")),
+        extras={name: listed(value) for name, value in extras},
+        requires_python=parser.get("options", "python_requires", fallback=""),
+    )
+
+
+def _setup_py(project: Project) -> Metadata:
+    script = SetupScript(project.root / "setup.py")
+    extras = script.table(script.given("extras_require"))
+    return Metadata(
+        source="setup.py",
+        dependencies=script.strings(script.given("install_requires")),
+        extras={name: script.strings(values) for name, values in extras.items()},
+        requires_python="".join(script.strings(script.given("python_requires"))[:1]),
+    )

@@ -1,0 +1,47 @@
+"""Poetry's own notation for dependencies, as standard requirements."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from packaging.version import Version
+
+
+def requirements(name: str, entry: dict[str, Any]) -> list[str]:
+    """From an entry such as {version = "^2.1", python = "<3.12"}."""
+    markers = [f"({entry['markers']})"] if "markers" in entry else []
+    if "platform" in entry:
+        markers.append(f"sys_platform == '{entry['platform']}'")
+    [pythons, *_] = specifiers(str(entry.get("python", "")))
+    for sign, version in re.findall(r"([<>=!~]+)([^,]+)", pythons):
+        markers.append(f"python_full_version {sign} '{version}'")
+    alternatives = specifiers(str(entry.get("version", "")))
+    if len(alternatives) > 1:  # a line with a marker is one of several alternatives
+        markers.append("python_version >= '0'")
+    suffix = f"; {' and '.join(markers)}" if markers else ""
+    if "url" in entry:
+        return [f"{name} @ {entry['url']} {suffix}"]
+    return [name + specifier + suffix for specifier in alternatives]
+
+
+def specifiers(constraint: str) -> list[str]:
+    """Poetry's "^2.1 || ~1.13" as the specifiers [">=2.1,<3", ">=1.13,<1.14"]."""
+    alternatives = []
+    for alternative in re.split(r"\|+", constraint):
+        clauses = []
+        for sign, version in re.findall(r"([<>=!~^]*)\s*(\d[\w.*+]*)", alternative):
+            if sign in ("^", "~"):
+                clauses += [f">={version}", f"<{_next_release(sign, version)}"]
+            else:
+                clauses.append(("==" if sign in ("", "=") else sign) + version)
+        alternatives.append(",".join(clauses))
+    return alternatives
+
+
+def _next_release(sign: str, version: str) -> str:
+    """A caret keeps the first number that is not 0, and a tilde the first two numbers."""
+    numbers = Version(version.rstrip(".*")).release
+    first_nonzero = next((place for place, each in enumerate(numbers) if each), len(numbers) - 1)
+    last = first_nonzero if sign == "^" else min(1, len(numbers) - 1)
+    return ".".join(map(str, [*numbers[:last], numbers[last] + 1]))

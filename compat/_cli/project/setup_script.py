@@ -1,0 +1,77 @@
+"""Reading the literals in a setup.py, without running it."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+from typing import Any, Iterator
+
+from ..trees import decode_python, last_name, literal, parse_quietly
+
+
+class SetupScript:
+    """The literals in a setup.py, followed through its variables. What it computes is left out."""
+
+    def __init__(self, path: Path) -> None:
+        self._keywords: dict[str, list[ast.expr]] = {}  # also the keys of dicts, for setup(**dict)
+        self._variables: dict[str, list[ast.expr]] = {}  # all that each is set to or extended by
+        for node in ast.walk(parse_quietly(decode_python(path.read_bytes()), str(path))):
+            if isinstance(node, ast.keyword):
+                self._keywords.setdefault(str(node.arg), []).append(node.value)
+            elif isinstance(node, ast.Dict):
+                for key, value in zip(node.keys, node.values):
+                    self._keywords.setdefault(str(literal(key)), []).append(value)
+            elif isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign)) and node.value:
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    self._assign(target, node.value)
+            elif isinstance(node, ast.Call) and last_name(node) in ("append", "extend"):
+                for argument in node.args:
+                    self._assign(getattr(node.func, "value", node), argument)
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> None:
+        if isinstance(target, ast.Subscript):  # as in `extras["test"] = [...]`
+            key: Any = target.slice
+            target, value = target.value, ast.Dict(keys=[key], values=[value])
+        if isinstance(target, ast.Name):
+            self._variables.setdefault(target.id, []).append(value)
+
+    def given(self, keyword: str) -> list[ast.expr]:
+        return self._keywords.get(keyword, [])
+
+    def _leaves(self, nodes: list[ast.expr]) -> Iterator[ast.expr]:
+        """What the expressions are made of, through variables, lists and sums."""
+        pending, followed = list(nodes), set()
+        for node in pending:
+            if isinstance(node, ast.Name) and node.id not in followed:
+                followed.add(node.id)
+                pending += self._variables.get(node.id, [])
+            elif isinstance(node, (ast.List, ast.Tuple, ast.Set)):
+                pending += node.elts
+            elif isinstance(node, ast.Starred):
+                pending.append(node.value)
+            elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+                # A string that is joined to something else is only the start of a requirement.
+                pending += [side for side in (node.left, node.right) if not _is_text(side)]
+            else:
+                yield node
+
+    def strings(self, nodes: list[ast.expr]) -> list[str]:
+        texts = [literal(node) for node in self._leaves(nodes) if _is_text(node)]
+        return [line for text in texts for line in text.splitlines()]
+
+    def table(self, nodes: list[ast.expr]) -> dict[str, list[ast.expr]]:
+        found: dict[str, list[ast.expr]] = {}
+        for node in self._leaves(nodes):
+            pairs: list[tuple[object, ast.expr]] = []
+            if isinstance(node, ast.Dict):
+                pairs = list(zip(map(literal, node.keys), node.values))
+            elif isinstance(node, ast.Call) and last_name(node) == "dict":
+                pairs = [(each.arg, each.value) for each in node.keywords]
+            for key, value in pairs:
+                if isinstance(key, str):
+                    found.setdefault(key, []).append(value)
+        return found
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(literal(node), str)

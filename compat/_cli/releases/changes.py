@@ -1,0 +1,59 @@
+"""Reading changes.toml: what changed its meaning, where no name or signature shows that."""
+
+from __future__ import annotations
+
+import pkgutil
+from functools import lru_cache
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from ..toml import parse_toml
+from .history import Name, history, named
+from .release_set import ReleaseSet, where
+
+
+class Change(NamedTuple):
+    """One row. The top of changes.toml says what each field means."""
+
+    name: str
+    release: str
+    code: str
+    effect: str
+    advice: str
+    link: str
+    use: str = "call"
+    without: str = ""
+    given: dict[str, object] = {}  # noqa: RUF012
+    omitted_or: dict[str, object] = {}  # noqa: RUF012
+    unless: dict[str, str] = {}  # noqa: RUF012
+
+    @property
+    def releases(self) -> ReleaseSet:
+        """The releases that have the new behaviour."""
+        return _from_release_on(named(self.name).framework, self.release)
+
+
+@lru_cache(maxsize=None)
+def changes() -> list[Change]:
+    rows = parse_toml(pkgutil.get_data(__name__, "changes.toml") or b"")["change"]
+    return [Change(**row) for row in rows]
+
+
+@lru_cache(maxsize=None)
+def last_names() -> frozenset[str]:
+    """The last part of each row's name, for a quick look at whether a call may have a row."""
+    return frozenset(row.name.rpartition(".")[2] for row in changes())
+
+
+@lru_cache(maxsize=None)
+def changes_of(name: Name, use: str) -> list[Change]:
+    """The rows about this name, under any of its aliases, and in any class that inherits it."""
+    rows = [row for row in changes() if row.use == use and row.name.endswith(f".{name.parts[-1]}")]
+    places = history(name).places.keys() - {""}
+    return [row for row in rows if places & history(named(row.name)).places.keys()]
+
+
+@lru_cache(maxsize=None)
+def _from_release_on(framework: str, release: str) -> ReleaseSet:
+    return where(framework, lambda version: Version(version) >= Version(release))

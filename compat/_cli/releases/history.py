@@ -1,0 +1,219 @@
+"""What the index knows of one name, over all releases."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Dict, Iterable, Iterator, NamedTuple
+
+from . import index
+from .release_set import NOTHING, ReleaseSet, every_release, from_mask, union
+
+CALL = "()"  # as a part of a name: the result of calling what comes before
+# The keys in the index that a name leads to, each with the releases where it does. A key that ends
+# in "()" is an instance of that class, and the empty key is something that the index cannot see into.
+Places = Dict[str, ReleaseSet]
+
+
+class Name(NamedTuple):
+    """Something in a framework, such as torch.amp.custom_fwd or torch.Tensor().storage."""
+
+    parts: tuple[str, ...]
+    imported: int = 1  # how many parts an import statement takes for modules
+
+    @property
+    def framework(self) -> str:
+        return self.parts[0]
+
+    def then(self, *parts: str) -> Name:
+        return Name(self.parts + parts, self.imported)
+
+    def first(self, count: int) -> Name:
+        """The name of the first parts. A negative count leaves out the last ones."""
+        parts = self.parts[:count]
+        return Name(parts, min(self.imported, len(parts)))
+
+    def __str__(self) -> str:
+        text = self.parts[0]
+        for before, part in zip(self.parts, self.parts[1:]):
+            if part != CALL:
+                text += f".{part}"
+            elif not before.lstrip("_")[:1].isupper():  # an instance goes by its class's name
+                text += CALL
+        return text
+
+
+def named(dotted: str, imported: int = 1) -> Name:
+    """From a text such as "torch.Tensor().storage"."""
+    return Name(tuple(dotted.replace(CALL, f".{CALL}").split(".")), imported)
+
+
+TENSOR = named("torch.Tensor()")
+MODULE = named("torch.nn.Module()")
+
+
+class History(NamedTuple):
+    """Where a name exists. Of a release that is neither present nor absent, nothing is known."""
+
+    present: ReleaseSet
+    absent: ReleaseSet
+    places: Places
+    stub: ReleaseSet = NOTHING  # where it is present, and calling it only raises
+    deprecated: ReleaseSet = NOTHING
+
+
+@lru_cache(maxsize=None)
+def history(name: Name) -> History:
+    if len(name.parts) == 1:
+        everywhere = every_release(name.framework)
+        return History(everywhere, NOTHING, {name.framework: everywhere})
+    owner, part = history(name.first(-1)), name.parts[-1]
+    if part == CALL:
+        places = _results(name.first(-1))
+        return History(union(places.values()), owner.absent, places)
+    places, absent = _attribute(owner.places, part, is_import=len(name.parts) <= name.imported)
+    present = union(places.values())
+    return History(present, absent | owner.absent, places, flag(places, "!"), flag(places, "~"))
+
+
+def known_start(name: Name) -> Name:
+    """The longest start of the name that some release has. A vendor's plug-in may add the rest."""
+    while not history(name).present:
+        name = name.first(-1)
+    return name
+
+
+def flag(places: Places, word: str) -> ReleaseSet:
+    """The releases in which a one-character fact, such as "!", holds for the places."""
+    return union(where for _, where in targets(places, word))
+
+
+def targets(places: Places, word: str) -> Iterator[tuple[str, ReleaseSet]]:
+    """What follows the word on each place's own line, with the releases where it does."""
+    for key, releases in places.items():
+        for target, where in _facts(key).get(word, {}).items():
+            if where & releases:
+                yield target, where & releases
+
+
+def inherited(places: Places, word: str) -> Places:
+    """`targets`, on the lines of base classes too."""
+    return _merged(pair for key, where in places.items() for pair in _lookup(key, word, where))
+
+
+def _attribute(owners: Places, part: str, *, is_import: bool) -> tuple[Places, ReleaseSet]:
+    """Where one more part of a name leads, and the releases that surely lack the part."""
+    found: list[tuple[str, ReleaseSet]] = []
+    absent = NOTHING
+    for key, releases in owners.items():
+        line = key.replace(CALL, "")
+        is_instance = line != key
+        # An attribute hides a submodule of the same name, except from an import.
+        words = [f"/{part}"] if is_import else [part, f".{part}" if is_instance else f"/{part}"]
+        for word in words:
+            for target, where in _lookup(line, word, releases):
+                # On the class itself, a property is no instance of its type.
+                is_property = target.endswith(CALL) and not is_instance and "<" in _facts(line)
+                found.append(("" if is_property else target, where))
+                releases -= where
+        if releases and is_instance:
+            releases -= union(inherited({line: releases}, "?").values())
+        absent |= flag({line: releases}, "*")
+    return _merged(found), absent
+
+
+def _lookup(key: str, word: str, releases: ReleaseSet) -> Iterator[tuple[str, ReleaseSet]]:
+    facts = _facts(key)
+    for target, where in facts.get(word, {}).items():
+        if where & releases:
+            yield target, where & releases
+            releases -= where
+    for base, where in facts.get("<", {}).items():
+        if where & releases:
+            for target, inside in _lookup(base, word, where & releases):
+                yield target, inside
+                releases -= inside
+
+
+def classes_among(places: Places) -> Places:
+    """The places that are classes. Only a class has an `__init__` in the index."""
+    has_init = union(inherited(places, "__init__").values())
+    return {key: where & has_init for key, where in places.items() if where & has_init}
+
+
+def called(name: Name) -> Name:
+    """What really runs when the name is called: for an instance of a module, its `forward`."""
+    places = history(name).places
+    return name.then("forward") if all(key.endswith(CALL) for key in places) else name
+
+
+def _results(callee: Name) -> Places:
+    places = history(called(callee)).places
+    found = [(key + CALL, where) for key, where in classes_among(places).items()]
+    for target, where in targets(places, ">"):
+        if target != "self":
+            found.append((target + CALL, where))
+        elif len(callee.parts) > 1:
+            receivers = history(called(callee).first(-1)).places
+            found += [(key, where & its) for key, its in receivers.items() if key.endswith(CALL)]
+    return _merged(found)
+
+
+@lru_cache(maxsize=None)
+def result_of(callee: Name) -> Name | None:
+    """The name of what a call gives, or None if the index does not know its class."""
+    result = callee.then(CALL)
+    keys = set(history(result).places)
+    if keys == {"torch.Tensor()"}:  # this also covers the releases whose stubs do not say so
+        return TENSOR
+    if keys and keys <= set(history(callee.first(-1)).places):  # as in `model.to(device)`
+        return callee.first(-1)
+    return result if keys else None
+
+
+@lru_cache(maxsize=None)
+def not_loaded(name: Name) -> ReleaseSet:
+    """Where the name is a submodule that a bare import of its framework does not load."""
+    owners, part = history(name.first(-1)).places, name.parts[-1]
+    unloaded = NOTHING
+    for key, releases in owners.items():
+        as_module = history(name).places.get(f"{key}.{part}", NOTHING)
+        unloaded |= flag({key: releases & as_module}, f"-{part}")
+    return unloaded
+
+
+@lru_cache(maxsize=None)
+def loaded_by(module: str) -> Places:
+    """Every module that importing this one loads, with the releases where it does."""
+    loaded: Places = {}
+    pending = [(module, every_release(module.partition(".")[0]))]
+    while pending:
+        key, releases = pending.pop()
+        releases -= loaded.get(key, NOTHING)
+        if key and releases:
+            loaded[key] = loaded.get(key, NOTHING) | releases
+            pending += [(key.rpartition(".")[0], releases), *targets({key: releases}, "+")]
+    return loaded
+
+
+@lru_cache(maxsize=None)
+def _facts(key: str) -> dict[str, Places]:
+    """One line of the index, parsed on first use: for each word, what follows it."""
+    facts: dict[str, Places] = {}
+    framework = key.partition(".")[0]
+    for fact, mask in index.facts_of(key):
+        if fact[0] in "<>+(":
+            word, target = fact[0], fact[1:]
+        else:
+            word, has_target, target = fact.partition("=")
+            if not has_target and word[0] != ".":
+                target = f"{key}.{word.lstrip('/')}"
+        facts.setdefault(word, {})[target] = from_mask(framework, mask)
+    return facts
+
+
+def _merged(pairs: Iterable[tuple[str, ReleaseSet]]) -> Places:
+    places: Places = {}
+    for key, releases in pairs:
+        if releases:
+            places[key] = places.get(key, NOTHING) | releases
+    return places

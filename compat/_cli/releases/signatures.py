@@ -1,0 +1,74 @@
+"""Which arguments a function of a framework takes, in each release."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Callable, NamedTuple
+
+from .history import Name, called, classes_among, history, inherited, targets
+from .release_set import ReleaseSet, union
+
+
+class Signature(NamedTuple):
+    positional: tuple[str, ...]  # "_" stands for a position whose name the index does not know
+    keyword_only: tuple[str, ...]
+    required: frozenset[str]
+    takes_more_positions: bool
+    takes_any_keyword: bool
+
+    def names(self, keyword: str) -> bool:
+        return keyword in self.positional or keyword in self.keyword_only
+
+    def takes_positions(self, count: int) -> bool:
+        return self.takes_more_positions or count <= len(self.positional)
+
+
+@lru_cache(maxsize=None)
+def signatures(callee: Name) -> list[tuple[Signature, ReleaseSet]]:
+    """The signatures that the index knows, without `self` or `cls` where the call supplies it."""
+    callee = called(callee)
+    places = history(callee).places
+    classes = classes_among(places)
+    is_class = union(classes.values())
+    # A function that is read from its class, as in `Optimizer.step(self)`, is not bound.
+    is_unbound = union(classes_among(history(callee.first(-1)).places).values())
+    found = []
+    for text, releases in targets(places, "("):
+        first = text.partition(",")[0]
+        bound = releases & is_class
+        if first in ("self", "cls"):
+            bound = releases - is_unbound if first == "self" else releases
+        found += [(_parsed(text, 1), bound), (_parsed(text, 0), releases - bound)]
+    # A class with no `__new__` of its own takes what its `__init__` takes.
+    has_own = union(releases for _, releases in found)
+    for text, releases in targets(inherited(classes, "__init__"), "("):
+        found.append((_parsed(text, 1), releases - has_own))
+    return [(signature, releases) for signature, releases in found if releases]
+
+
+def releases_where(callee: Name, holds: Callable[[Signature], object]) -> ReleaseSet:
+    """The releases whose signature is known, and passes the test."""
+    return union(releases for signature, releases in signatures(callee) if holds(signature))
+
+
+def keyword_history(callee: Name, keyword: str) -> tuple[ReleaseSet, ReleaseSet]:
+    """The releases that name the keyword, and those that would refuse it."""
+    present = releases_where(callee, lambda each: each.names(keyword))
+    return present, releases_where(callee, lambda each: not each.takes_any_keyword) - present
+
+
+@lru_cache(maxsize=None)
+def _parsed(text: str, skipped: int) -> Signature:
+    """From the index's notation, without the first `skipped` positions."""
+    words = [word for word in text.split(",") if word]
+    stars = [place for place, word in enumerate(words) if word.startswith("*")]
+    end = stars[0] if stars else len(words)
+    positional = words[:end][skipped:]
+    keyword_only = [word for word in words[end:] if not word.startswith("*")]
+    return Signature(
+        positional=tuple(word.rstrip("=") for word in positional),
+        keyword_only=tuple(word.rstrip("=") for word in keyword_only),
+        required=frozenset(word for word in positional + keyword_only if not word.endswith("=")),
+        takes_more_positions="*_" in words,
+        takes_any_keyword="**" in words,
+    )

@@ -1,0 +1,94 @@
+"""`--deps`: following imports into the packages that are installed beside the tool."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import Iterator, NamedTuple
+
+from ...releases.release_set import NOTHING, ReleaseSet
+from . import imports
+from .linking import Linker
+from .reach import Reach
+from .summary import MODULE_UNIT, Caught, Import, ModuleSummary
+from .values import Foreign, Module
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+
+
+class Loaded(NamedTuple):
+    """One way in which the project comes to import a dependency's module."""
+
+    summary: ModuleSummary
+    releases: ReleaseSet
+    caught: Caught  # by the handlers along the way
+    chain: tuple[str, ...]  # the project's file, and then each module in turn
+
+
+def loaded_modules(
+    own: dict[str, ModuleSummary], wanted: ReleaseSet, linker: Linker, reach: Reach
+) -> Iterator[Loaded]:
+    """Each module by its shortest chain. `own` has the scanned files, by the path to show."""
+    queue: deque[Loaded] = deque()
+    seen: dict[tuple[str, Caught], ReleaseSet] = {}
+
+    def follow(each: Import, releases: ReleaseSet, caught: Caught, chain: tuple[str, ...]) -> None:
+        for name, path in _files_of(each):
+            new = (
+                releases
+                - seen.get((path, caught), NOTHING)
+                - seen.get((path, frozenset()), NOTHING)
+            )
+            summary = linker.modules.summary(path) if new else None
+            if summary is not None and summary.path not in own_paths:
+                seen[path, caught] = seen.get((path, caught), NOTHING) | new
+                queue.append(Loaded(summary, new, caught, (*chain, name)))
+
+    own_paths = {summary.path for summary in own.values()}
+    for shown, summary in own.items():
+        for each in summary.imports:
+            if type(each.module) is Foreign and any(_files_of(each)):
+                releases = reach.runs_on(summary.path, each.context, wanted, None)
+                follow(each, releases, each.context.caught, (shown,))
+    while queue:
+        loaded = queue.popleft()
+        yield loaded
+        for each in loaded.summary.imports:
+            if each.context.unit == MODULE_UNIT:
+                releases = loaded.releases & linker.may_hold(
+                    each.context.guard, loaded.summary.path
+                )
+                follow(each, releases, loaded.caught | each.context.caught, loaded.chain)
+
+
+def _files_of(statement: Import) -> Iterator[tuple[str, str]]:
+    """The dotted name and the source of each module that an import loads, outermost first."""
+    module = statement.module
+    base = module.base if type(module) is Module else ""
+    if type(module) is Foreign:
+        top, *inner = module.path.split(".")
+        base = _installed(top) and os.path.join(_installed(top), *inner)
+    if not base:
+        return
+    top_package = imports.top_package(base) or imports.top_package(os.path.dirname(base)) or base
+    root = os.path.dirname(top_package)
+    parts = [*os.path.relpath(base, root).split(os.sep), statement.name]
+    for count in range(1, len(parts) + bool(statement.name)):
+        path = imports.file_of(os.path.join(root, *parts[:count]))
+        if path:
+            yield ".".join(parts[:count]), path
+
+
+@lru_cache(maxsize=None)
+def _installed(name: str) -> str:
+    """Where a top-level package is, without ".py". Finding it runs none of its code."""
+    try:
+        spec = None if name == "compat" else find_spec(name)
+    except (ImportError, ValueError):
+        return ""
+    if spec is None:
+        return ""
+    base = next(iter(spec.submodule_search_locations or []), imports.base_of(spec.origin or ""))
+    return "" if os.path.dirname(base) in (_STANDARD_LIBRARY, "") else base

@@ -1,0 +1,485 @@
+"""Reading an expression: its value, and the uses and references inside it."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import operator
+from typing import Any, Callable
+
+from ...releases import index
+from ...releases.changes import last_names
+from ...releases.history import Name, flag, history
+from ...trees import last_name
+from ..syntax.scopes import Scope
+from . import guards, guesses, imports, operations
+from .guards import UNKNOWN, Guard
+from .operations import Arguments, truth
+from .problems import Access, Action, Shape
+from .reading import Binding, Reading
+from .summary import Import, Unit
+from .values import (
+    NONE,
+    Constant,
+    Defined,
+    Foreign,
+    Installed,
+    Instance,
+    Items,
+    Marker,
+    Pending,
+    Truth,
+    Value,
+    choice,
+    settled,
+)
+
+_SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+_SIGNS.update({ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"})
+_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_ARITHMETIC.update({ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv})
+# What a name means if the file does not bind it. A star import may have brought torch.
+_UNBOUND: dict[str, Value] = {name: Foreign(f"builtins.{name}") for name in dir(builtins)}
+_UNBOUND["torch"] = Name(("torch",))
+_READ = Access(Action.READ)
+
+
+def evaluate(reading: Reading, node: Any) -> Value:
+    value = (_READERS.get(type(node).__name__) or _other)(reading, node)
+    if value is not None:
+        reading.values[node] = value
+    return value
+
+
+def condition(reading: Reading, node: ast.expr) -> Guard:
+    """Evaluate an expression, and say whether it is true."""
+    guard = truth(evaluate(reading, node))
+    device = guesses.device_named(last_name(node))
+    return guards.both(guard, operations.has_device(device)) if device else guard
+
+
+def _other(reading: Reading, node: Any) -> Value:
+    for child in ast.iter_child_nodes(node):
+        if child._fields:  # an operator has none
+            evaluate(reading, child)
+    return None
+
+
+def _constant(reading: Reading, node: Any) -> Value:
+    value = node.value if type(node) is ast.Constant else ast.literal_eval(node)
+    # Such a string may name a function, for getattr or in `__all__`.
+    if type(value) is str and value[:1] == "_" and value.isidentifier():
+        reading.refer(value, None, is_attribute=True, is_call=False)
+    return Constant(value)
+
+
+def _name(reading: Reading, node: ast.Name, is_call: bool = False) -> Value:
+    name = node.id
+    binding = reading.scope.look_up(name)
+    if binding is None:
+        value = _UNBOUND.get(name)
+    else:
+        reading.bindings[node] = binding
+        value, name = binding.value, binding.imported_as or name
+    is_hidden = type(value) is Defined and reading.summary.units[value.unit].is_private
+    if is_hidden or name[0] == "_":
+        reading.refer(name, None, is_attribute=False, is_call=is_call)
+    return guesses.version_named(name) if value is None else value
+
+
+def _attribute(reading: Reading, node: ast.Attribute) -> Value:
+    owner = _owner_of(reading, node)
+    return read_attribute(reading, node, owner, _READ)
+
+
+def _owner_of(reading: Reading, node: ast.Attribute) -> Value:
+    """The value of `node.value`. A chain of a framework's attributes is one use, made at its end."""
+    inner = node.value
+    if type(inner) is not ast.Attribute:
+        return evaluate(reading, inner)
+    owner = _owner_of(reading, inner)
+    value = operations.attribute(owner, inner.attr) if type(settled(owner)) is Name else None
+    if type(value) is not Name:
+        value = read_attribute(reading, inner, owner, _READ)
+    if value is not None:
+        reading.values[inner] = value
+    return value
+
+
+def read_attribute(reading: Reading, node: ast.Attribute, owner: Value, access: Access) -> Value:
+    """Record what the code does with `owner.attribute`, and give the attribute's value."""
+    name = node.attr
+    kind = type(owner)
+    if name[0] == "_" and kind is not Name and kind is not Foreign and guesses.is_private(name):
+        reading.refer(name, owner, is_attribute=True, is_call=access.action is Action.CALL)
+    if kind is Instance and owner is reading.instance:
+        binding = reading.scope.names.get(f"self.{name}")
+        if binding is not None and type(binding.value) is not Constant:
+            return _of_assigned(reading, node, binding.value, access)
+    if type(settled(owner)) is Name:
+        _use_chain(reading, node, access)
+    elif name in index.varying_names() or name in last_names():
+        keywords = access.shape.keywords if access.shape else ()
+        if keywords and guesses.is_a_modules(name, keywords):
+            found = operations.module_with(owner, name, keywords)
+        else:
+            found = operations.receiver(owner, name)
+        reading.use(node, found, Access(access.action, (name,), access.shape))
+    elif access.shape is not None and access.shape.keywords and kind is Instance:
+        reading.use(node, operations.attribute(owner, name), access)  # it may be a torch module
+    return operations.attribute(owner, name) if owner is not None else guesses.version_named(name)
+
+
+def _of_assigned(reading: Reading, node: ast.Attribute, value: Value, access: Access) -> Value:
+    """For `self.name`, where this very method has assigned to it."""
+    if access.action is Action.CALL and type(value) is Name:
+        reading.use(node, value, access)
+    return guesses.version_named(node.attr) if value is None else value
+
+
+def _use_chain(reading: Reading, node: ast.Attribute, access: Access) -> None:
+    """One use for all of `torch.a.b.c`, from the innermost part that is a framework's."""
+    names, inner = [node.attr], node.value
+    while type(inner) is ast.Attribute and type(settled(reading.values.get(inner.value))) is Name:
+        names.insert(0, inner.attr)
+        inner = inner.value
+    owner = settled(reading.values[inner])
+    reading.use(node, owner, Access(access.action, tuple(names), access.shape))
+
+
+def store_attribute(reading: Reading, node: ast.Attribute, binding: Binding) -> None:
+    owner = _owner_of(reading, node)
+    if type(owner) is Instance and owner is reading.instance:
+        reading.scope.bind(f"self.{node.attr}", binding)
+        return
+    framework_owner = settled(owner)
+    if type(framework_owner) is Name:
+        _use_chain(reading, node, Access(Action.STORE))
+        if not flag(history(framework_owner).places, ":"):  # a config object takes no new name
+            reading.summary.patched.add(".".join(framework_owner.then(node.attr).parts))
+    reading.summary.stored.add(node.attr)
+
+
+def _call(reading: Reading, node: ast.Call) -> Value:
+    function = node.func
+    name = last_name(function)
+    reading.calls[name].append(node)
+    # Python finds the callee before the arguments. The use is recorded after them, with its shape.
+    if type(function) is ast.Attribute:
+        owner, callee = _owner_of(reading, function), None
+        if type(settled(owner)) is Name:
+            _use_chain(reading, function, _READ)
+    else:
+        owner = None
+        callee = (
+            _name(reading, function, True)
+            if type(function) is ast.Name
+            else evaluate(reading, function)
+        )
+    arguments = _arguments(reading, node)
+    access = Access(Action.CALL, (), _shape(node, name, arguments))
+    if type(function) is ast.Attribute:
+        callee = read_attribute(reading, function, owner, access)
+        value = operations.method(owner, name, arguments)
+    else:
+        if type(settled(callee)) is Name or (
+            type(callee) is Pending and name in index.varying_names()
+        ):
+            reading.use(function, settled(callee), access)
+        value = operations.call(callee, name, arguments)
+    if callee is not None:
+        reading.values[function] = callee
+    if type(callee) is Foreign:
+        value = _special_call(reading, node, callee.path, dict(arguments)) or value
+    elif type(callee) is Defined:
+        value = reading.version_from(callee, arguments, value)
+    _record_gates(reading, node, value)
+    return value
+
+
+def _arguments(reading: Reading, node: ast.Call) -> Arguments:
+    found: list[tuple[int | str, Value]] = []
+    for position, argument in enumerate(node.args):
+        found.append((position, evaluate(reading, argument)))
+    for keyword in node.keywords:
+        found.append((keyword.arg or "**", evaluate(reading, keyword.value)))
+    return tuple(found)
+
+
+def _shape(node: ast.Call, name: str, arguments: Arguments) -> Shape:
+    starred = [place for place, each in enumerate(node.args) if type(each) is ast.Starred]
+    keywords = tuple([each.arg for each in node.keywords if each.arg])
+    constants: tuple[tuple[int | str, object], ...] = ()
+    if name in last_names():
+        given = [(key, each.value) for key, each in arguments if type(each) is Constant]
+        constants = tuple((key, each) for key, each in given if isinstance(each, (str, int)))
+    positions = len(node.args) - len(starred)
+    return Shape(positions, keywords, bool(starred), len(keywords) < len(node.keywords), constants)
+
+
+def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, Value]) -> Value:
+    """The calls whose meaning depends on where they stand."""
+    first, second = given.get(0), given.get(1)
+    if path == "builtins.super":
+        return operations.base_of(reading.instance)
+    if path == "builtins.isinstance" and type(second) is Name:
+        reading.use(node, second, Access(Action.ISINSTANCE))
+    if type(first) is Name and type(second) is Constant and isinstance(second.value, str):
+        if path == "builtins.getattr" and len(given) == 2:
+            reading.use(node, first, Access(Action.READ, (second.value,)))
+        elif path == "builtins.setattr":
+            reading.summary.patched.add(f"{first}.{second.value}")
+    if path == "importlib.import_module" and type(first) is Constant:
+        dotted = str(first.value).lstrip(".")
+        if dotted.replace(".", "_").isidentifier():
+            module = imports.module_named(
+                dotted, len(first.value) - len(dotted), reading.summary.path
+            )
+            reading.summary.imports.append(Import(module, "", reading.context()))
+            if type(module) is Name:
+                reading.use(node, module, Access(Action.IMPORT))
+            return module
+    return None
+
+
+def _record_gates(reading: Reading, node: ast.expr, value: Value) -> None:
+    """Keep the node's own tests of a version, for the rules about gates."""
+    answer = value.guess if type(value) is Pending else value
+    if (type(answer) is Truth or type(answer) is Marker) and answer.gates:
+        reading.gates[node] = answer.gates
+
+
+def _compare(reading: Reading, node: ast.Compare) -> Value:
+    sides = [evaluate(reading, each) for each in (node.left, *node.comparators)]
+    signs = [_SIGNS[type(each)] for each in node.ops]
+    answers = list(map(operations.compare, sides, signs, sides[1:]))
+    value = answers[0]
+    if len(answers) > 1:
+        truths = [each.guess if type(each) is Pending else each for each in answers]
+        gates = tuple(gate for each in truths if type(each) is Truth for gate in each.gates)
+        value = Truth(guards.all_of(map(truth, answers)), gates)
+    _record_gates(reading, node, value)
+    return value
+
+
+def _bool_op(reading: Reading, node: ast.BoolOp) -> Value:
+    """Each operand runs only if those before it did not settle the answer."""
+    before, is_and = reading.reached, type(node.op) is ast.And
+    tests = []
+    after_first = before
+    for operand in node.values:
+        tests.append(condition(reading, operand))
+        if len(tests) == 1:
+            after_first = reading.reached
+        goes_on = tests[-1] if is_and else guards.negated(tests[-1])
+        reading.reached = guards.narrowed(reading.reached, goes_on)
+    reading.reached = after_first
+    if all(test is UNKNOWN for test in tests):
+        return None
+    return Truth(guards.all_of(tests) if is_and else guards.any_of(tests))
+
+
+def _unary_op(reading: Reading, node: ast.UnaryOp) -> Value:
+    if type(node.op) is ast.Not:
+        test = condition(reading, node.operand)
+        return None if test is UNKNOWN else Truth(guards.negated(test))
+    value = evaluate(reading, node.operand)
+    if type(node.op) is ast.USub and type(value) is Constant and type(value.value) is int:
+        return Constant(-value.value)
+    return None
+
+
+def _if_exp(reading: Reading, node: ast.IfExp) -> Value:
+    reading.nodes[ast.IfExp].append(node)
+    test = condition(reading, node.test)
+    before = reading.reached
+    options = []
+    for when, side in ((test, node.body), (guards.negated(test), node.orelse)):
+        reading.reached = guards.narrowed(before, when)
+        options.append((when, evaluate(reading, side)))
+    reading.reached = before
+    return choice(options)
+
+
+def _bin_op(reading: Reading, node: ast.BinOp) -> Value:
+    left, right = evaluate(reading, node.left), evaluate(reading, node.right)
+    kind = type(node.op)
+    if kind is ast.Div or kind is ast.FloorDiv:
+        reading.nodes[ast.BinOp].append(node)
+    if kind not in _ARITHMETIC:
+        return None
+    tensor = operations.item(left, 0) if type(left) is Name else None  # None unless it is a tensor
+    return tensor or operations.arithmetic(_ARITHMETIC[kind], left, right)
+
+
+def _sequence(reading: Reading, node: ast.Tuple | ast.List) -> Value:
+    values = [evaluate(reading, each) for each in node.elts]
+    constants = [each.value for each in values if type(each) is Constant and not each.is_parsed]
+    if len(constants) == len(values):
+        return Constant(tuple(constants) if type(node) is ast.Tuple else constants)
+    if len(values) > 8 or not any(values) or any(type(each) is ast.Starred for each in node.elts):
+        return None
+    return Items(tuple(None if type(each) is Items else each for each in values))
+
+
+def _dict(reading: Reading, node: ast.Dict) -> Value:
+    reading.nodes[ast.Dict].append(node)
+    return _other(reading, node)
+
+
+def _subscript(reading: Reading, node: ast.Subscript) -> Value:
+    whole, at = evaluate(reading, node.value), evaluate(reading, node.slice)
+    if whole is None:
+        return None
+    if type(operations.version_in(whole)) is Installed:
+        reading.nodes[ast.Subscript].append(node)
+    if type(at) is Constant or type(whole) is Name:
+        return operations.item(whole, at.value if type(at) is Constant else None)
+    return None
+
+
+def _index(reading: Reading, node: Any) -> Value:
+    """Up to Python 3.8, this wraps what stands in the brackets."""
+    return evaluate(reading, node.value)
+
+
+def _slice(reading: Reading, node: ast.Slice) -> Value:
+    bounds = [
+        NONE if each is None else evaluate(reading, each) for each in (node.lower, node.upper)
+    ]
+    numbers = [each.value for each in bounds if type(each) is Constant]
+    if node.step is not None:
+        evaluate(reading, node.step)
+    elif len(numbers) == 2 and all(each is None or type(each) is int for each in numbers):
+        return Constant(slice(*numbers))
+    return None
+
+
+def _f_string(reading: Reading, node: ast.JoinedStr) -> Value:
+    """Only f"{major}.{minor}" has a value."""
+    values = [evaluate(reading, each) for each in node.values]
+    if len(values) != 3 or values[1] != Constant("."):
+        return None
+    pieces = [reading.values.get(getattr(each, "value", each)) for each in node.values[::2]]
+    return operations.convert(Items(tuple(pieces)), "join")
+
+
+def _comprehension(reading: Reading, node: Any) -> Value:
+    source = evaluate(reading, node.generators[0].iter)
+    before, outer = reading.reached, reading.scope
+    reading.scope = Scope("comprehension", outer)
+    for place, generator in enumerate(node.generators):
+        if place:
+            evaluate(reading, generator.iter)
+        assign(reading, generator.target, Binding(None))
+        for test in generator.ifs:
+            answer = condition(reading, test)
+            reading.reached = guards.narrowed(reading.reached, answer)
+    results = [node.key, node.value] if type(node) is ast.DictComp else [node.elt]
+    for result in results:
+        evaluate(reading, result)
+    reading.looped_over[results[0]] = node.generators[0]
+    reading.reached, reading.scope = before, outer
+    return operations.convert(source, "each int") if last_name(results[0]) == "int" else None
+
+
+def _named_expr(reading: Reading, node: Any) -> Value:
+    """`name := value` binds outside any comprehension. A fix must not drop the assignment."""
+    value = evaluate(reading, node.value)
+    inner = scope = reading.scope
+    while scope.kind == "comprehension" and scope.outer:
+        scope = scope.outer
+    reading.scope = scope
+    reading.bind(node.target.id, Binding(value if scope is inner else None, node.value))
+    reading.scope = inner
+    return value._replace(is_certain=False) if type(value) is Installed else value
+
+
+def _lambda(reading: Reading, node: ast.Lambda) -> Value:
+    """The body runs later, outside any handler around it, and so is a unit of its own."""
+    for default in filter(None, [*node.args.defaults, *node.args.kw_defaults]):
+        evaluate(reading, default)
+    defined = reading.add_unit(Unit("<lambda>", reading.unit, reading.reached))
+    with reading.inside(defined.unit, reading.scope):
+        for parameter in parameters_of(node.args):
+            reading.bind(parameter.arg, Binding(None))
+        evaluate(reading, node.body)
+    return None
+
+
+def parameters_of(given: ast.arguments) -> list[ast.arg]:
+    """In order, with `*args` and `**kwargs`."""
+    listed = [*getattr(given, "posonlyargs", []), *given.args, given.vararg, *given.kwonlyargs]
+    return list(filter(None, [*listed, given.kwarg]))
+
+
+def assign(reading: Reading, target: ast.expr, binding: Binding) -> None:
+    if type(target) is ast.Name:
+        reading.bind(target.id, binding)
+    elif type(target) is ast.Attribute:
+        store_attribute(reading, target, binding)
+    elif type(target) is ast.Tuple or type(target) is ast.List:
+        whole = binding.value
+        if type(whole) is Name or any(type(each) is ast.Starred for each in target.elts[:-1]):
+            whole = None  # torch's functions return tuples of many kinds
+        sources = getattr(binding.expression, "elts", [])
+        for position, each in enumerate(target.elts):
+            source = sources[position] if len(sources) == len(target.elts) else None
+            if type(each) is ast.Starred:
+                assign(reading, each.value, Binding(None))
+            else:
+                assign(reading, each, Binding(operations.item(whole, position), source))
+    else:
+        _other(reading, target)
+
+
+def instance_of(reading: Reading, annotation: ast.expr, *, is_evaluated: bool) -> Value:
+    """The value of a variable that has this annotation."""
+    before = reading.is_evaluated
+    reading.is_evaluated = before and is_evaluated
+    evaluate(reading, annotation)
+    reading.is_evaluated = False
+    value = _annotated(reading, annotation)
+    reading.is_evaluated = before
+    return value
+
+
+def _annotated(reading: Reading, node: Any) -> Value:
+    kind = reading.values.get(node)
+    if type(kind) is Constant and isinstance(kind.value, str):
+        first, *attributes = kind.value.split(".")  # a forward reference
+        binding = reading.scope.look_up(first)
+        kind = functools.reduce(operations.attribute, attributes, binding and binding.value)
+    elif type(node) is ast.Subscript and last_name(node.value) == "Optional":
+        return _annotated(reading, node.slice)
+    elif type(node).__name__ == "Index":
+        return _annotated(reading, node.value)
+    elif type(node) is ast.BinOp and reading.values.get(node.right) == NONE:
+        return _annotated(reading, node.left)
+    if type(kind) in (Name, Defined, Pending):
+        return operations.call(kind, "", ())
+    return None
+
+
+_READERS: dict[str, Callable[[Reading, Any], Value]] = {
+    # By name, since each Python has only some of these classes.
+    **dict.fromkeys(("Constant", "Num", "Str", "NameConstant"), _constant),
+    **dict.fromkeys(("ListComp", "SetComp", "DictComp", "GeneratorExp"), _comprehension),
+    **dict.fromkeys(("Tuple", "List"), _sequence),
+    "Attribute": _attribute,
+    "BinOp": _bin_op,
+    "BoolOp": _bool_op,
+    "Call": _call,
+    "Compare": _compare,
+    "Dict": _dict,
+    "IfExp": _if_exp,
+    "Index": _index,
+    "JoinedStr": _f_string,
+    "Lambda": _lambda,
+    "Name": _name,
+    "NamedExpr": _named_expr,
+    "Slice": _slice,
+    "Subscript": _subscript,
+    "UnaryOp": _unary_op,
+}

@@ -1,0 +1,199 @@
+"""On which releases one use of a framework's name goes wrong, and how."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Iterator, NamedTuple
+
+from ...releases.changes import Change, changes_of
+from ...releases.history import CALL, Name, flag, history, known_start, not_loaded
+from ...releases.release_set import NOTHING, ReleaseSet, union
+from ...releases.signatures import Signature, keyword_history, releases_where, signatures
+
+ERRORS = (ModuleNotFoundError, ImportError, AttributeError, TypeError, RuntimeError)
+_COMPUTED = ...  # stands for an argument that is no constant
+
+
+class Action(Enum):
+    IMPORT = auto()
+    READ = auto()
+    CALL = auto()
+    STORE = auto()
+    ISINSTANCE = auto()  # the name is the class in a call of isinstance
+    OVERRIDE = auto()  # a subclass defines a method of this name
+
+
+class Shape(NamedTuple):
+    """The arguments of a call. For an override, the keywords are the parameters that it takes."""
+
+    positions: int
+    keywords: tuple[str, ...]
+    has_star: bool = False  # `*args` adds positions that cannot be counted
+    has_double_star: bool = False
+    constants: tuple[tuple[int | str, object], ...] = ()  # only where changes.toml asks for them
+
+
+class Access(NamedTuple):
+    """What code does with `owner.attributes`, where the owner is known to exist."""
+
+    action: Action
+    attributes: tuple[str, ...] = ()
+    shape: Shape | None = None
+
+
+class Trouble(Enum):
+    MISSING = auto()  # a name, a keyword or a way to call
+    OVERRIDE = auto()  # torch passes an argument that the override does not take
+    CHANGED = auto()  # a row of changes.toml
+    MOVED = auto()  # a position means another parameter
+    NOT_LOADED = auto()
+    DEPRECATED = auto()
+
+
+class Problem(NamedTuple):
+    trouble: Trouble
+    name: Name
+    text: str  # what is wrong, as the message and the baseline name it
+    releases: ReleaseSet  # where it goes wrong
+    fine_on: ReleaseSet = NOTHING  # where it is known to work
+    error: type | None = None  # what it raises, if it surely raises
+    change: Change | None = None
+    detail: str = ""
+
+
+@lru_cache(maxsize=None)
+def problems(owner: Name, access: Access) -> list[Problem]:
+    """In the order in which running the code would meet them."""
+    whole = owner.then(*access.attributes)
+    name = known_start(whole)
+    # Where the owner itself is missing, whatever gave the owner has failed already.
+    before = NOTHING if access.action is Action.IMPORT else history(owner).absent
+    found = [*_missing(name, whole, access, before), *_not_loaded(name, len(owner.parts))]
+    if name == whole:
+        if access.shape is not None:
+            found += _of_arguments(name, access.action, access.shape)
+        elif access.action is Action.ISINSTANCE:
+            found += [_changed(name, row) for row in changes_of(name, "isinstance")]
+        is_named_here = access.attributes or access.action is Action.IMPORT
+        if is_named_here and access.action is not Action.OVERRIDE:
+            found.append(Problem(Trouble.DEPRECATED, name, str(name), history(name).deprecated))
+    return [each for each in found if each.releases]
+
+
+def _missing(name: Name, whole: Name, access: Access, before: ReleaseSet) -> Iterator[Problem]:
+    found = history(name)
+    works = found.present - found.stub
+    absent = found.absent - before
+    error: type = AttributeError
+    if access.action is Action.OVERRIDE:
+        return
+    if access.action is Action.STORE and name == whole:  # most objects take any new attribute
+        owner = history(name.first(-1))
+        absent &= flag(owner.places, ":") | owner.absent
+    if access.action is Action.IMPORT:
+        no_module = history(name.first(name.imported)).absent
+        yield Problem(Trouble.MISSING, name, str(name), no_module, works, ModuleNotFoundError)
+        absent, error = absent - no_module, ImportError
+    yield Problem(Trouble.MISSING, name, str(name), absent, works, error)
+    if access.action is Action.CALL and name == whole and works:
+        yield Problem(Trouble.MISSING, name, str(name), found.stub, works, RuntimeError)
+
+
+def _not_loaded(name: Name, known_parts: int) -> Iterator[Problem]:
+    """For each submodule that the name reaches as an attribute."""
+    for count in range(max(known_parts, name.imported) + 1, len(name.parts) + 1):
+        module = name.first(count)
+        if CALL not in module.parts:
+            yield Problem(Trouble.NOT_LOADED, module, str(module), not_loaded(module))
+
+
+def _of_arguments(name: Name, action: Action, shape: Shape) -> Iterator[Problem]:
+    if action is Action.OVERRIDE:
+        for row in changes_of(name, "override"):
+            if not (shape.has_double_star or row.without in shape.keywords):
+                text = f"{name} without {row.without}"
+                yield Problem(Trouble.OVERRIDE, name, text, row.releases, change=row)
+        return
+    callee = str(name.first(-1) if name.parts[-1] in ("__init__", CALL) else name)
+    refusals = list(_refusals(name, callee, shape))
+    # The widest first, so that one finding stands for the others that it hides.
+    yield from sorted((each for each in refusals if each.fine_on), key=lambda p: -len(p.releases))
+    yield from _moved(name, callee, shape)
+    for row in changes_of(name, "call"):
+        if any(_meets(row, signature, shape) for signature, _ in signatures(name)[-1:]):
+            yield _changed(name, row)
+
+
+def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
+    """Each way in which some release's signature refuses the call."""
+
+    def refusal(text: str, fine_on: ReleaseSet, refusing: ReleaseSet) -> Problem:
+        return Problem(Trouble.MISSING, name, text, refusing, fine_on, TypeError)
+
+    known = releases_where(name, bool)
+    for keyword in shape.keywords:
+        yield refusal(f"{callee}({keyword}=)", *keyword_history(name, keyword))
+    fits = releases_where(name, lambda each: _has_room(each, shape))
+    plural = "s" * (shape.positions != 1)
+    yield refusal(
+        f"{callee} with {shape.positions} positional argument{plural}", fits, known - fits
+    )
+    if not (shape.has_star or shape.has_double_star):
+        for parameter in sorted({p for each, _ in signatures(name) for p in _omitted(each, shape)}):
+            needed = union(r for each, r in signatures(name) if parameter in _omitted(each, shape))
+            fine_on = releases_where(name, lambda each: not _omitted(each, shape))
+            yield refusal(f"{callee} without {parameter}", fine_on, needed)
+
+
+def _has_room(signature: Signature, shape: Shape) -> bool:
+    """Whether each positional argument has a parameter that no keyword takes too."""
+    is_doubled = any(each in shape.keywords for each in signature.positional[: shape.positions])
+    return signature.takes_positions(shape.positions) and not is_doubled
+
+
+def _omitted(signature: Signature, shape: Shape) -> frozenset[str]:
+    return signature.required - {*signature.positional[: shape.positions], *shape.keywords}
+
+
+def _moved(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
+    """A position whose parameter went elsewhere in a later release. A new name alone is harmless."""
+    by_age = sorted(signatures(name), key=lambda each: len(each[1].before_first()))
+    for position in range(shape.positions):
+        meant = [
+            (each, r) for each, r in by_age if each.positional[position:][:1] not in ((), ("_",))
+        ]
+        for (older, _), (newer, _) in zip(meant, meant[1:]):
+            was, now = older.positional[position], newer.positional[position]
+            if was != now and newer.names(was):
+                before, after = (
+                    union(r for each, r in meant if each.positional[position] == parameter)
+                    for parameter in (was, now)
+                )
+                detail = f"is {was} in {before}, and {now} in {after}"
+                text = f"argument {position + 1} of {callee}"
+                yield Problem(Trouble.MOVED, name, text, after, before, detail=detail)
+
+
+def _meets(row: Change, signature: Signature, shape: Shape) -> bool:
+    """Whether the call is one that the row of changes.toml describes."""
+    if shape.has_star or shape.has_double_star:
+        return False
+    constants = dict(shape.constants)
+    positions = enumerate(signature.positional[: shape.positions])
+    given = {name: constants.get(position, _COMPUTED) for position, name in positions}
+    given.update((keyword, constants.get(keyword, _COMPUTED)) for keyword in shape.keywords)
+    return (
+        row.without not in given
+        and all(given.get(name) == value for name, value in row.given.items())
+        and all(given.get(name, value) == value for name, value in row.omitted_or.items())
+        and not any(re.match(text, str(given.get(name))) for name, text in row.unless.items())
+    )
+
+
+def _changed(name: Name, row: Change) -> Problem:
+    found = history(name)
+    text = f"{name} with no {row.without}" if row.without else str(name)
+    after = found.present & row.releases
+    return Problem(Trouble.CHANGED, name, text, after, found.present - after, change=row)

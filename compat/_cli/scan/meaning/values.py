@@ -1,0 +1,244 @@
+"""What an expression is, as plain data. None stands for a value that is unknown."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import Any, Callable, NamedTuple, Sequence, Union
+
+from ...releases.history import Name
+from . import guards
+from .guards import Guard
+
+_MAX_OPTIONS = 16  # of a Choice
+MAX_SIZE = 60  # of a Term or a Pending. `v = v + v` would otherwise double it on each line
+
+
+class Constant(NamedTuple):
+    value: Any
+    is_parsed: bool = False  # it went through a parser, as in `Version("2.4")`
+
+
+class Items(NamedTuple):
+    """A tuple or a list, of which not every item is a constant."""
+
+    values: tuple[Value, ...]
+
+
+class Foreign(NamedTuple):
+    """Something that is imported from outside the project, and is no framework's."""
+
+    path: str  # such as "packaging.version.parse"
+    is_module: bool = False  # a plain `import` names it, so it cannot be a class
+
+
+class Term(NamedTuple):
+    """A computation on the version that is installed. An argument may be another Term."""
+
+    function: Callable[..., Any] | None  # None stands for the version itself, as text
+    arguments: tuple[Any, ...] = ()
+    size: int = 1
+
+    def given(self, version: str) -> Any:
+        if self.function is None:
+            return version
+        return self.function(*(a.given(version) if type(a) is Term else a for a in self.arguments))
+
+
+def term(function: Callable[..., Any], *arguments: Any) -> Term:
+    return Term(function, arguments, 1 + sum(each.size for each in arguments if type(each) is Term))
+
+
+class Form(Enum):
+    TEXT = auto()
+    TORCH = auto()  # torch.__version__: a text that compares as if it were parsed
+    PARSED = auto()
+    PARTS = auto()
+    MAJOR = auto()
+    MINOR = auto()
+    PATCH = auto()
+    NUMBER = auto()  # computed from the parts, as `major * 100 + minor` is
+    NAMED = auto()  # only a name, such as get_torch_version, says that it is a version
+
+
+class Suffix(Enum):
+    """What may still follow the numbers."""
+
+    LABEL = auto()  # +cu121, and a pre-release
+    PRERELEASE = auto()  # a0
+    NOTHING = auto()
+
+
+class Installed(NamedTuple):
+    """An installed package's version, or a piece of it."""
+
+    package: str  # "" if that is unknown
+    form: Form
+    term: Term = Term(None)
+    suffix: Suffix = Suffix.LABEL
+    is_number: bool = False
+    is_certain: bool = True  # a gate of compat's would read the very same version
+
+    def then(self, function: Callable[..., Any], *more: Any, **changes: Any) -> Installed:
+        """The result of `function(this, *more)`."""
+        return self._replace(term=term(function, self.term, *more), **changes)
+
+
+class Kind(Enum):
+    COMPARISON = auto()
+    SEARCH = auto()  # startswith, or `in`
+    HELPER = auto()  # a house helper, which is judged by its name and its arguments
+    OURS = auto()  # compat's own gate or marker
+
+
+class Gate(NamedTuple):
+    """One test of one package's version."""
+
+    kind: Kind
+    subject: Installed
+    test: Term
+    sign: str = ""  # with the version on its left
+    bound: str = ""  # if the other side is a constant
+    other: Value = None  # that other side
+
+    @property
+    def package(self) -> str:
+        return self.subject.package
+
+    def answer(self, version: str) -> bool | None:
+        """What the test gives if that version is installed. None if it raises or cannot be read."""
+        try:
+            return bool(self.test.given(version))
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            return None
+
+
+class Truth(NamedTuple):
+    """True or False. If the expression is itself a test of a version, `gates` holds that test."""
+
+    guard: Guard
+    gates: tuple[Gate, ...] = ()
+
+
+class Marker(NamedTuple):
+    """A decorator that skips a test, unless the guard holds."""
+
+    guard: Guard
+    gates: tuple[Gate, ...] = ()
+
+
+class Members(NamedTuple):
+    """The attributes or the parameters of a framework's name, as `dir` or `inspect` lists them."""
+
+    owner: Name
+    are_parameters: bool
+
+
+class Choice(NamedTuple):
+    """One of several values, each with the guard under which it may be the one."""
+
+    options: tuple[tuple[Guard, Value], ...]
+
+
+class Module(NamedTuple):
+    """A module or a package of the project."""
+
+    base: str  # its absolute path, without ".py" or "/__init__.py"
+
+
+class Defined(NamedTuple):
+    """A function or a class of the project."""
+
+    path: str
+    unit: int  # its place in the `units` of that file's summary
+
+
+class Instance(NamedTuple):
+    """An instance of one of the project's classes."""
+
+    kind: Defined
+
+
+class Parameter(NamedTuple):
+    """Whatever a caller passes to a function that is about versions."""
+
+    position: int  # not counting `self`
+    name: str
+
+
+class Pending(NamedTuple):
+    """An operation that the linker will carry out, once it knows what the arguments are."""
+
+    operation: Callable[..., Value]
+    arguments: tuple[Any, ...]
+    size: int
+    guess: Value = None  # what the names suggest, for when the linker finds nothing
+
+
+Value = Union[
+    Constant,
+    Items,
+    Name,
+    Foreign,
+    Installed,
+    Truth,
+    Marker,
+    Members,
+    Choice,
+    Module,
+    Defined,
+    Instance,
+    Parameter,
+    Pending,
+    None,
+]
+NEEDS_LINKING = (Module, Defined, Instance, Parameter, Pending)
+NONE = Constant(None)
+
+
+def pending(operation: Callable[..., Value], *arguments: Any, guess: Value = None) -> Value:
+    size = 1 + sum(map(_size, arguments))
+    return Pending(operation, arguments, size, guess) if size <= MAX_SIZE else guess
+
+
+def _size(argument: object) -> int:
+    if type(argument) is Pending:
+        return argument.size
+    if type(argument) is Choice:
+        return sum(guard.depth + _size(value) for guard, value in argument.options)
+    if type(argument) is Truth or type(argument) is Marker:
+        return argument.guard.depth
+    return sum(map(_size, argument)) if isinstance(argument, tuple) else 0
+
+
+def is_same(first: Value, second: Value) -> bool:
+    """As records, values of different classes could be equal."""
+    return first is second or (type(first) is type(second) and first == second)
+
+
+def choice(options: Sequence[tuple[Guard, Value]]) -> Value:
+    """The value after branches that each gave one. Those that never run are left out."""
+    flat: list[tuple[Guard, Value]] = []
+    for guard, value in options:
+        if type(value) is Choice:
+            flat += [(guards.both(guard, inner), each) for inner, each in value.options]
+        else:
+            flat.append((guard, value))
+    flat = [(guard, value) for guard, value in flat if not guards.is_never(guard)]
+    if all(is_same(value, flat[0][1]) for _, value in flat):
+        return flat[0][1] if flat else None
+    if len(flat) > _MAX_OPTIONS:  # a long `elif` chain: keep only where it is True and False
+        flags = [Constant(True), Constant(False)]
+        if not all(value in flags for _, value in flat):
+            return None
+        flat = [(guards.any_of(g for g, value in flat if value == each), each) for each in flags]
+    return Choice(tuple(flat))
+
+
+def settled(value: Value) -> Value:
+    """What a value is when it is used: not the None that stands in for a missing import."""
+    if type(value) is not Choice:
+        return value
+    real = [each for _, each in value.options if not is_same(each, NONE)]
+    if not real or not all(is_same(each, real[0]) for each in real):
+        return None
+    return real[0]._replace(is_certain=False) if type(real[0]) is Installed else real[0]

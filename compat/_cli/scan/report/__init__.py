@@ -1,0 +1,1 @@
+"""What becomes of findings: the formats, the baseline and the fixes."""

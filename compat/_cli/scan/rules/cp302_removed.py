@@ -1,0 +1,28 @@
+"""CP302: an allowed release has removed a name, a keyword or a way to call."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from ..meaning.problems import Trouble
+from .exposure import Exposure, Verdict
+
+
+def check(exposure: Exposure) -> Iterator[Verdict]:
+    problem = exposure.problem
+    if problem.trouble is Trouble.OVERRIDE and problem.change:
+        failing = exposure.exposed(problem.releases)
+        if failing:
+            cause = f"fails from {problem.change.release}, as {problem.change.effect}"
+            yield Verdict(
+                f"{problem.text} {cause}, and {exposure.allows(failing)}", problem.change.advice
+            )
+    if problem.trouble is not Trouble.MISSING or not problem.fine_on:
+        return
+    late = exposure.exposed(problem.releases - problem.fine_on.before_first())
+    if late:
+        gone = exposure.absent - problem.fine_on.before_first()
+        change = f"was removed in {gone.minors()[0]}"
+        if gone - problem.fine_on.after_last():  # it came back
+            change = f"is missing from {gone}"
+        yield Verdict(f"{problem.text} {change}, and {exposure.allows(late)}", exposure.gate())

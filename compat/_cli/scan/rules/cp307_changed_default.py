@@ -1,0 +1,12 @@
+"""CP307: a changed default that most callers never notice."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from .cp304_changed_meaning import by_row
+from .exposure import Exposure, Verdict
+
+
+def check(exposure: Exposure) -> Iterator[Verdict]:
+    return by_row(exposure, "CP307")

@@ -1,0 +1,107 @@
+"""What guards a line from elsewhere in its project, and whose attribute a line reads."""
+
+import shutil
+from pathlib import Path
+
+from small_packages import CLEAN, FAULTY, FROM_OLDER, package
+
+import compat
+from compat._cli.scan.meaning.guesses import is_a_tensors
+from releases import require
+from scanning import cases, write_files
+
+NEW = "import torch\ntorch.amp.custom_fwd\n"
+
+
+def file_by_file(findings, files, **options):
+    """As pre-commit scans them."""
+    return [each for name in files for each in findings(files, name, **options)]
+
+
+@cases(CLEAN)
+def test_clean(findings, case):
+    assert findings(package(case)) == file_by_file(findings, package(case)) == []
+
+
+@cases(FAULTY)
+def test_faulty(findings, case):
+    start, code = case
+    [found] = findings(package(code))
+    assert found.startswith(start)
+    assert file_by_file(findings, package(code)) == [found]
+
+
+@cases(FROM_OLDER)
+def test_faulty_in_a_wider_range(findings, case):
+    oldest, start, code = case
+    [found] = findings(package(code), requires=f"torch>={oldest}")
+    assert found.startswith(start)
+
+
+@cases(
+    {
+        "a module": {"pkg/unused.py": NEW},
+        "a private function": {"pkg/a.py": "import torch\ndef _unused(): torch.amp.custom_fwd"},
+        "a circle of modules": {
+            "pkg/a.py": f"from . import b\n{NEW}",
+            "pkg/b.py": "from . import a",
+        },
+        "a circle of functions": {
+            "pkg/a.py": "import torch\ndef _a(): _b(), torch.amp.custom_fwd\ndef _b(): _a()"
+        },
+        "an import for annotations": {
+            "pkg/a.py": NEW,
+            "pkg/b.py": "import typing\nif typing.TYPE_CHECKING: from . import a",
+        },
+        "a guarded import in a test": {
+            "pkg/a.py": NEW,
+            "tests/test_a.py": "import torch\nif torch.__version__ >= '2.4': import pkg.a",
+        },
+    }
+)
+def test_what_nothing_in_the_package_uses_is_reported(findings, case):
+    assert len(findings({"pkg/__init__.py": "", **case})) == 1
+
+
+def test_a_package_that_demands_a_release_guards_its_modules(findings):
+    demanding = "import compat\ncompat.require('torch', '>=2.4')"
+    assert findings({"pkg/__init__.py": demanding, "pkg/a.py": NEW}) == []
+    assert len(findings({"pkg/__init__.py": NEW, "pkg/a.py": NEW})) == 2
+
+
+def test_a_real_vendored_copy_under_another_name(scan, tmp_path):
+    code = "import torch\nfrom ._vendor import gates\n"
+    code += "gates.supports('torch.foreach_norm') and torch.amp.custom_fwd\n"
+    write_files(tmp_path, {"pkg/__init__.py": code, "pkg/_vendor/__init__.py": ""})
+    shutil.copytree(str(Path(compat.__file__).parent), str(tmp_path / "pkg" / "_vendor" / "gates"))
+    assert scan({}, "--requires", "torch>=2.1", expect=0)[0] == "0 faults in 2 files"
+
+
+def test_the_names_of_numpy_and_the_builtins_are_never_taken_for_a_tensors():
+    numpy = require("numpy")
+    owners = [numpy, numpy.ndarray, numpy.linalg, str, bytes, list, dict, set, float, memoryview]
+    assert [name for owner in owners for name in dir(owner) if is_a_tensors(name)] == []
+    assert is_a_tensors("untyped_storage")
+
+
+def test_the_order_and_the_summary(scan):
+    files = {
+        "pkg/__init__.py": "from .flags import WITH_PT24",
+        "pkg/flags.py": "import torch\nWITH_PT24 = torch.__version__ >= '2.4'",
+        "pkg/a.py": "import torch\ndef f():\n    torch.compiler.is_compiling()",
+        "pkg/b.py": "import pkg, torch\nif pkg.WITH_PT24:\n    torch.amp.custom_fwd\ntorch.jit.script",
+        "pkg/c.py": "import torch\ntorch.amp.custom_fwd  # compat: ignore[CP301]",
+    }
+    first, second, *summary = scan(files, "--requires", "torch>=2.1")
+    assert first.startswith("pkg/b.py:4:1: CP302") and second.startswith("pkg/a.py:3:5: CP301")
+    assert summary == [
+        "2 faults in 5 files",
+        "The code's names allow torch 2.3 to 2.15. "
+        "The project declares torch>=2.1, in the command line.",
+        "The oldest is set by torch.compiler.is_compiling at pkg/a.py:3. "
+        "The newest is set by torch.jit.script at pkg/b.py:4.",
+        "That is for this code alone: --deps also checks what it imports.",
+    ]
+    [found] = scan({}, "--requires", "torch>=2.1", "--format", "json")["ranges"]
+    releases = [f"2.{n}" for n in range(3, 16)]
+    assert found == {"declared": "torch>=2.1", "source": "the command line", "releases": releases}

@@ -1,0 +1,51 @@
+from scanning import cases
+
+# The code, its range, and its one finding.
+REPORTED = {
+    "a decorator": (
+        """
+        @torch.jit.script
+        def f(): ...
+        """,
+        "torch",
+        "torch.jit.script was removed in 2.16, and torch allows 2.16: "
+        'gate it with compat.matches("torch", "<2.16")',
+    ),
+    "an import": ("from torch._six import inf", "torch>=1.8", "torch._six.inf was removed in 2.0"),
+    "a stub": ("torch.solve(b, a)", "torch>=1.8", "torch.solve was removed in 1.12"),
+    "a name that no allowed release has": (
+        "torch.symeig(x)",
+        "torch>=2.4",
+        "torch.symeig was removed in 2.0, and torch>=2.4 allows 2.4: no allowed release has it",
+    ),
+    "a name that came back": (
+        """
+        class Mine(torch.optim.Optimizer):
+            def step(self):
+                self._cuda_graph_capture_health_check()
+        """,
+        "torch>=2.1",
+        "torch.optim.Optimizer._cuda_graph_capture_health_check is missing from 2.11,",
+    ),
+    "with no range": (
+        "torch.jit.script",
+        None,
+        "torch.jit.script was removed in 2.16, and the newest is 2.16",
+    ),
+}
+
+
+@cases(REPORTED)
+def test_reported(findings, case):
+    code, spec, start = case
+    [found] = findings(code, requires=spec)
+    assert found.startswith(f"CP302 {start}")
+
+
+def test_an_upper_bound_keeps_a_name(findings):
+    assert findings("torch.jit.script", requires="torch>=2.1,<2.16") == []
+
+
+def test_a_lazy_base_class_has_lost_nothing(findings):
+    code = "from torch.utils.cpp_extension import BuildExtension\nBuildExtension.user_options"
+    assert findings(code) == []
