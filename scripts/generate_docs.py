@@ -13,12 +13,6 @@ from compat._features.changes import FEATURES
 
 ROOT = Path(__file__).resolve().parent.parent
 REPOSITORIES = {"torch": "pytorch/pytorch", "onnxruntime": "microsoft/onnxruntime"}
-# The feature names that say something about a user's own code. The others serve the library.
-TO_GATE_ON = """torch.bfloat16 torch.float8 torch.compile torch.is_compiling torch.inference_mode
-    torch.itemsize torch.untyped_storage torch.vector_norm torch.foreach_norm torch.nested
-    torch.sparse_csr torch.lazy_parameters torch.lp_pool onnxruntime.ort_value onnxruntime.optional
-    onnxruntime.sparse_tensor onnxruntime.onnx_element_types onnxruntime.tensor_size_in_bytes
-    onnxruntime.overridable_initializers""".split()
 TOPICS = {
     "Versions": """at_least matches require detect Installation supports parse_version Version
         Version.at_least Version.matches""",
@@ -62,17 +56,9 @@ def since(change):
     return f"[{change.since}]({link})" if change.pull else change.since
 
 
-def feature_table(changes):
-    rows = [[f"`{change.feature}`", since(change), change.note] for change in changes]
-    return table(["Name", "Since", "What it means"], rows)
-
-
 def features():
-    return feature_table(FEATURES[name] for name in TO_GATE_ON)
-
-
-def internal_features():
-    return feature_table(change for name, change in FEATURES.items() if name not in TO_GATE_ON)
+    rows = [[f"`{name}`", since(change), change.note] for name, change in FEATURES.items()]
+    return table(["Name", "Since", "What it means"], rows)
 
 
 def signature(thing):
@@ -113,14 +99,13 @@ def pins():
     factors = {}
     for factor, short, version in names:
         framework = {"ort": "onnxruntime"}.get(short, short)
-        [release] = index.selected(framework, index.bit_of(framework, version))
-        for pin in release.pins:
+        for pin in index.release_of(framework, version).pins:
             factors.setdefault((pin, short), []).append(factor[len(short) :])
     lines = [f"    {short}{{{','.join(each)}}}: {pin}" for (pin, short), each in factors.items()]
     return "\n".join(lines)
 
 
-PARTS = {each.__name__: each for each in (matrix, sweep, features, internal_features, api, pins)}
+PARTS = {each.__name__: each for each in (matrix, sweep, features, api, pins)}
 
 
 def regenerated(text):

@@ -17,6 +17,9 @@ import sys
 import tempfile
 import urllib.request
 from functools import lru_cache
+from collections import Counter
+from itertools import accumulate
+from operator import or_
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
@@ -36,6 +39,7 @@ OTHER_BUILDS = {
     "onnxruntime": [f"onnxruntime-{each}" for each in "gpu openvino training training-cpu".split()],
 }
 # The insides of torch's compilers, from which few projects inherit or re-export.
+OF_A_BUILTIN = re.compile(r"\((self,)?(_=,)*\*_?(,\w+=)*")  # the form of a merged signature
 INTERNAL = re.compile(r"torch\.(ops|onnx\.|_(?!C\b|tensor\b|linalg_utils|\w+\.config))")
 COMPILE = "import torch; torch.compile(lambda x: x + 1, backend='aot_eager')(torch.ones(1))"
 
@@ -127,6 +131,37 @@ def varying_names(contents: index.Contents) -> list[str]:
     return sorted(filter(str.isidentifier, varying))
 
 
+def fill_gaps(contents: index.Contents) -> None:
+    """Give a builtin each argument that it takes in both an earlier and a later release.
+
+    A builtin's parameters are read from the strings in torch's binary. Some builds, such as 2.7's,
+    keep part of a string in machine code, and so seem to lack an overload.
+    """
+    tables = [contents["torch"][minor][1] for minor in sorted(contents["torch"], key=Version)]
+    builtins = {key for table in tables for key in table if words_of_builtin(table[key])}
+    for key in builtins:
+        history = [table[key] for table in tables if key in table]
+        words = list(map(words_of_builtin, history))
+        earlier, later = accumulate(words, or_), list(accumulate(words[::-1], or_))[::-1]
+        for facts, before, after in zip(history, earlier, later):
+            others = [fact for fact in facts if not OF_A_BUILTIN.fullmatch(fact)]
+            is_python = any(fact[0] in "(!" for fact in others)
+            if before and after and not is_python:
+                facts[:] = [*others, builtin_signature(before & after)]
+
+
+def words_of_builtin(facts: list[str]) -> Counter[str]:
+    """A builtin's parameters, as a multiset, since each position is the word "_="."""
+    signatures = filter(OF_A_BUILTIN.fullmatch, facts)
+    return Counter(word for each in signatures for word in each[1:].split(","))
+
+
+def builtin_signature(words: Counter[str]) -> str:
+    keywords = sorted(word for word in words if word not in ("self", "_=", "*", "*_"))
+    positions = ["self"] * words["self"] + ["_="] * words["_="]
+    return "(" + ",".join([*positions, "*_" if words["*_"] else "*", *keywords])
+
+
 def names_in(facts: list[str]) -> set[str]:
     return {fact.partition("=")[0].lstrip("./") for fact in facts}
 
@@ -138,6 +173,7 @@ def main(framework: str, *minors: str) -> None:
     for minor in minors:
         contents[framework][minor] = measured(framework, published(framework, minor))
         print(f"{framework} {minor} is indexed")
+    fill_gaps(contents)
     FILE.write_bytes(index.packed(contents, varying_names(contents)))
 
 

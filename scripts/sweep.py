@@ -26,8 +26,10 @@ def read_rows():
 
 
 def write_rows(rows):
-    lines = ["\t".join(cells) + "\n" for cells in [rows[0], *(row.values() for row in rows)]]
-    TABLE.write_text("".join(lines), encoding="utf-8")
+    with TABLE.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter="\t", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def name_of(row):
@@ -39,7 +41,7 @@ def name_of(row):
 def requirements(row):
     wanted = []
     for framework in filter(row.get, ("torch", "onnxruntime")):
-        [release] = index.selected(framework, index.bit_of(framework, row[framework]))
+        release = index.release_of(framework, row[framework])
         wanted += [f"{framework}=={row[framework]}", *release.pins]
         if framework == "torch" and release.pins:
             wanted.append("setuptools<70")  # those wheels' compilers import it, unrequired

@@ -24,6 +24,7 @@ from .utils import get_torch_version, is_torch_version, torch_version_is, compar
 """
 PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])"
 CUDA = "major, minor = (int(p) for p in torch.version.cuda.split('.'))"
+can_fix = pytest.mark.skipif(sys.version_info < (3, 8), reason="this ast lacks end positions")
 
 
 def write_files(folder, files):

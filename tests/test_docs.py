@@ -10,12 +10,11 @@ import pytest
 
 import compat
 import onnx_models
-from compat._cli.releases import ranges
-from compat._cli.scan.files import Settings, scan_file
+from compat._cli.scan.rules.codes import CODES
 from helpers import ROOT, public_objects, python_command, run, torch_values
 from releases import needs, require
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -85,7 +84,7 @@ def test_links_and_names_exist(page):
             ]
     for name in re.findall(r"\bcompat\.([\w.]+)\(", read(page)):
         assert name in public_objects()
-    assert page.name == "README.md" or f"(docs/{page.name})" in read(PAGES[0])
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in read(PAGES[0])
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "tox.ini"], ids=lambda page: page.name)
@@ -116,18 +115,16 @@ def test_the_reference_has_every_public_name():
     assert set(re.findall(r"(?m)^### (.*)", read(ROOT / "docs" / "api.md"))) == {*public_objects()}
 
 
-def test_each_rule_of_the_scan_has_an_example_that_it_reports(tmp_path):
-    rules = re.findall(r"(?s)### (CP\d+).*?```diff\n(.*?)```", read(ROOT / "docs" / "scan.md"))
-    source = "".join(map(read, (ROOT / "compat" / "_cli" / "scan").glob("*.py")))
-    assert {code for code, _ in rules} == set(re.findall(r"CP\d{3}", source))
-    in_range = Settings(ranges=ranges.read(["torch>=2.1"]))
-    for code, change in rules:
-        for side, codes in (("-", [code]), ("+", [])):
-            lines = [line[1:] for line in change.splitlines() if line[0] in (side, " ")]
-            header = "import compat, torch\nfrom packaging.version import parse"
-            (tmp_path / "code.py").write_text("\n".join([header, *lines]))
-            found = scan_file(str(tmp_path / "code.py"), in_range if code > "CP3" else Settings())
-            assert [each.code for each in found] == codes
+@pytest.mark.parametrize("code", CODES)
+def test_each_rule_of_the_scan_has_an_example_that_it_reports(findings, code):
+    section = re.search(rf"(?s)### {code}:(.*?)```diff\n(.*?)```", read(ROOT / "docs" / "scan.md"))
+    named_range = re.search(r"With `(torch[<>=].*?)`", section[1])
+    for side, codes in (("-", [code]), ("+", [])):
+        lines = [line[1:] for line in section[2].splitlines() if line[0] in (side, " ")]
+        header = "import compat, torch\nfrom packaging.version import parse"
+        text = "\n".join([header, *lines])
+        found = findings(text, "--suggest", requires=named_range and named_range[1])
+        assert [each[:5] for each in found] == codes
 
 
 @pytest.mark.parametrize("row", table("versions.md", "Installed"), ids=str)

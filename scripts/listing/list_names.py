@@ -150,7 +150,6 @@ def add_class(key: str, kind: type) -> None:
     metaclass = type(kind)
     is_enum = isinstance(kind, enum.EnumMeta)
     is_lazy = hasattr(metaclass, "__getattr__") or inspect.isfunction(metaclass.__getattribute__)
-    attribute(kind, UNKNOWN_NAME)  # this makes a lazy class, as BuildExtension is, load its base
     base_keys = [key_of(base, f"{key}.__base__") for base in kind.__bases__]
     facts[key].update(f"<{each}" for each in base_keys if each)
     # Only with one base can the reader of the index work out which base an attribute comes from.
@@ -215,6 +214,9 @@ def add_refusal(key: str, owner: object) -> None:
 
 def add_module(name: str, module: Any, guesses: Iterable[str] = ()) -> None:
     exported = attribute(module, "__all__")
+    # Asking for a lazy export may change what it is: BuildExtension gets its real base class then.
+    for each in exported if isinstance(exported, (list, tuple)) else ():
+        attribute(module, str(each))
     is_front = "__path__" in vars(module) or name.startswith(f"{FRAMEWORK}._C")
     for each in sorted({*vars(module), *dir(module), *dir(type(module)), *guesses}):
         if each.startswith("__") and each not in ("__version__", "__config__", "__future__"):

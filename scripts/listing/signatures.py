@@ -39,10 +39,12 @@ def of_function(function: Any) -> str | None:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return None
+    with_defaults = _with_defaults(function)
     words: list[str] = []
     has_star = False
     for each in parameters:
-        optional = "" if each.default is each.empty else "="
+        is_optional = each.default is not each.empty or each.name in with_defaults
+        optional = "=" if is_optional else ""
         if each.kind is each.VAR_POSITIONAL:
             words.append("*_")
             has_star = True
@@ -54,6 +56,15 @@ def of_function(function: Any) -> str | None:
         else:
             words.append(each.name + optional)
     return "(" + ",".join(words)
+
+
+def _with_defaults(function: Any) -> tuple[str, ...]:
+    """inspect misses a default that is its own `empty`, as fx.Graph.placeholder has."""
+    function = inspect.unwrap(function)
+    if not inspect.isfunction(function) or not function.__defaults__:
+        return ()
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount][-len(function.__defaults__) :]
 
 
 def of_builtin(builtin: Any) -> str | None:

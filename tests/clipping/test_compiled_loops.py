@@ -1,6 +1,8 @@
 """Twelve steps of a real loop under torch.compile, beside torch's own uncompiled clip."""
 
 import copy
+import sys
+import types
 
 import pytest
 
@@ -119,3 +121,13 @@ def test_the_graph_is_about_as_large_as_torchs():
         calls = [node for node in graphs[0].graph.nodes if node.op.startswith("call")]
         sizes.append(len(calls))
     assert sizes[0] <= 1.25 * sizes[1]
+
+
+def test_an_import_between_steps_compiles_nothing_again(monkeypatch):
+    model = torch.nn.Linear(2, 2).to(DEVICE)
+    model(torch.ones(2, device=DEVICE)).sum().backward()
+    clip, graphs = counting_compiler(lambda: compat.clip_grad_norm_(model, 1.0))
+    clip()
+    monkeypatch.setitem(sys.modules, "imported_late", types.ModuleType("imported_late"))
+    clip()
+    assert len(graphs) == 1

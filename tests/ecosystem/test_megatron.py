@@ -1,5 +1,7 @@
 """Megatron's layers and optimizers on two gloo ranks, against one process that uses torch alone."""
 
+from unittest import mock
+
 import pytest
 import torch
 from megatron.core import parallel_state, tensor_parallel
@@ -91,7 +93,9 @@ def test_main_grads_are_refused_and_the_recipe_trains(is_distributed):
     shared = {"use_distributed_optimizer": is_distributed}
     model = DistributedDataParallel(start(1), DistributedDataParallelConfig(**shared), network())
     settings = OptimizerConfig(lr=0.1, weight_decay=0.0, clip_grad=0.0, adam_eps=1e-2, **shared)
-    optimizer = get_megatron_optimizer(settings, [model])
+    # The distributed optimizer refuses a parameter whose type has another name.
+    with mock.patch.object(torch.Tensor, "type", lambda tensor: "torch.cuda.FloatTensor"):
+        optimizer = get_megatron_optimizer(settings, [model])
     reference = network()
     theirs = torch.optim.Adam(reference.parameters(), lr=0.1, eps=1e-2)
     for step in range(STEPS):

@@ -42,6 +42,17 @@ def test_the_table_and_the_flags_that_override_it(scan, saved):
     assert codes(scan({}, "--exclude", "a.py")) == ["CP102"]
 
 
+def test_per_file_ignores(scan):
+    table = '[tool.tensor-compat]\nper-file-ignores = { "tests/*" = ["CP301"] }\n'
+    table += 'requires = ["torch>=2.1"]'
+    code = f"{NEW}torch.version.cuda >= '11.0'"
+    files = {"pyproject.toml": table, "a.py": code, "tests/deep/test_a.py": code}
+    found = scan(files, "--format", "json")["findings"]
+    expected = [("a.py", "CP101"), ("a.py", "CP301"), ("tests/deep/test_a.py", "CP101")]
+    assert sorted((each["path"], each["code"]) for each in found) == expected
+    assert codes(scan({}, "tests/deep/test_a.py")) == ["CP101"]
+
+
 def test_where_the_range_comes_from(scan):
     project = "[project]\ndependencies = ['numpy', 'Torch >= 2.1']\n"
     assert "--requires" in scan({"src/a.py": NEW}, expect=0)[-1]
@@ -68,6 +79,10 @@ def test_where_the_range_comes_from(scan):
         ("[tool.tensor-compat]\nignore = ['E501']", ["--ignore", "CP1"], "unknown code 'E501'"),
         ("[tool.tensor-compat]\nexclude = 'a.py'", [], "exclude must be a list"),
         ("[tool.tensor_compat]\nignore = []", [], "write tensor-compat"),
+        ("[tool.tensor-compat]\nper-file-ignores = ['CP1']", [], "per-file-ignores"),
+        ("[tool.tensor-compat]\nper-file-ignores = {'b.py' = ['E5']}", [], "unknown code 'E5'"),
+        ("", ["--select", "CP301"], "CP301 needs a range with a lower bound"),
+        ("", ["--select", "CP301", "--requires", "torch<3"], "CP301 needs a range with a lower"),
         ("[tool", [], "pyproject.toml: "),
     ],
 )

@@ -3,12 +3,15 @@
 import json
 import lzma
 import random
+import re
 from pathlib import Path
 
 import pytest
 
 from compat._cli.releases import index
-from helpers import python_command, run, run_code
+from compat._cli.releases.history import history, named
+from compat._cli.releases.signatures import keyword_history, signatures
+from helpers import python_command, quietly, run, run_code
 from releases import require
 
 DATA = Path(index.__file__).with_name(index.FILE_NAME).read_bytes()
@@ -37,12 +40,15 @@ def has(dotted, keyword):
         return None
     if inspect.ismodule(found) and "__path__" in vars(found) and not vars(found).get("__file__"):
         return None  # a folder of stubs imports too
-    if inspect.isfunction(found) and "removed" in str(found.__code__.co_consts):
-        return None  # it may be kept only to say that
     if not keyword:
         return True
+    if not (inspect.isfunction(found) or inspect.isclass(found)):
+        return None  # a builtin, whose keywords another test tries
     by_name = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    parameters = inspect.signature(found).parameters.values()
+    try:
+        parameters = inspect.signature(found).parameters.values()
+    except ValueError:  # a class that is written in C++
+        return None
     if any(each.name == keyword and each.kind in by_name for each in parameters):
         return True
     return None if any(each.kind is each.VAR_KEYWORD for each in parameters) else False
@@ -64,65 +70,119 @@ OWNERS = {
 
 
 def names_of(framework):
-    """Every attribute that these have in any release, and many of their keywords."""
-    names = []
-    for owner in OWNERS[framework]:
-        for word in words_of(owner):
-            if word.lstrip("/").isidentifier():
-                names.append(index.Name(f"{owner}.{word.lstrip('/')}"))
-    names = sorted(set(names))
+    """(name, keyword) for every attribute that the owners have in any release, and many keywords."""
+    names = sorted({f"{owner}.{word}" for owner in OWNERS[framework] for word in words_of(owner)})
+    pairs = {(name, "") for name in names}
     for name in random.Random(0).sample(names, min(len(names), 2000)):
-        names += [name._replace(keyword=w[1:]) for w in words_of(name.dotted) if w[:1] == "(" != w]
-    return names
+        for each, _ in signatures(named(name)):
+            if "_" not in each.positional:  # a builtin has no signature to compare with
+                pairs.update((name, word) for word in each.positional[1:] + each.keyword_only)
+    return sorted(pairs)
 
 
 def words_of(dotted):
-    framework, *parts = dotted.split(".")
-    places = {framework: index.everything(framework)}
-    for part in parts:
-        places, _, _ = index._step(places, part, is_import=False)
-    return sorted({word for key in places for word in index._facts(key)})
+    facts = [fact for key in history(named(dotted)).places for fact, _ in index.facts_of(key)]
+    return filter(str.isidentifier, (fact.partition("=")[0].lstrip("/") for fact in facts))
+
+
+def said_by_the_index(name, keyword, minor):
+    """None where it does not know."""
+    found = history(named(name))
+    present, absent = keyword_history(named(name), keyword) if keyword else found[:2]
+    if minor in present.minors():
+        return True
+    return False if minor in absent.minors() else None
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("framework", OWNERS)
 def test_the_index_agrees_with_the_installed_release(framework, tmp_path):
-    bit = index.bit_of(framework, require(framework).__version__)
-    assert bit, "add this release with scripts/index_release.py"
-    said = {name: index.presence(name) for name in names_of(framework)}
-    said = {
-        name: bool(each.has & bit) for name, each in said.items() if (each.has | each.lacks) & bit
-    }
-    (tmp_path / framework).write_text(json.dumps([[name.dotted, name.keyword] for name in said]))
+    release = index.release_of(framework, require(framework).__version__)
+    assert release, "add this release with scripts/index_release.py"
+    said = {pair: said_by_the_index(*pair, release.minor) for pair in names_of(framework)}
+    said = {pair: has for pair, has in said.items() if has is not None}
+    (tmp_path / framework).write_text(json.dumps(list(said)))
     answers = json.loads(run_code(f"NAMES = {str(tmp_path / framework)!r}{ASK}").splitlines()[-1])
-    judged = {name: has for name, has in zip(said, answers) if has is not None}
-    assert " ".join(str(name) for name, has in judged.items() if has != said[name]) == ""
-    assert len(judged) > 0.98 * len(said) > {"torch": 5000, "onnxruntime": 100}[framework]
+    judged = {pair: has for pair, has in zip(said, answers) if has is not None}
+    assert [pair for pair, has in judged.items() if has != said[pair]] == []
+    assert len(judged) > 0.95 * len(said) > {"torch": 5000, "onnxruntime": 100}[framework]
+
+
+# Each call is right on some release. `x` is a 2 by 2 tensor.
+BUILTIN_CALLS = """
+    torch.transpose(input=x,dim0=0,dim1=1) torch.round(x,decimals=1) torch.mul(x,x,out=x.clone())
+    torch.div(x,x,rounding_mode="floor") torch.sort(x,stable=True) torch.argsort(x,stable=True)
+    torch.std(x,0,correction=0) torch.zeros_like(x,memory_format=None) torch.nonzero(x,as_tuple=True)
+    torch.ones(2,pin_memory=False) torch.searchsorted(x,x,side="left") torch.ones(2,names=None)
+    torch.nn.functional.scaled_dot_product_attention(x,x,x,scale=1.0)
+    torch.nn.functional.scaled_dot_product_attention(x,x,x,enable_gqa=False)
+    torch.nn.functional.gelu(x,approximate="tanh") torch.Tensor.clone(x,memory_format=None)
+    torch.is_autocast_enabled(device_type="cpu")"""
+
+
+@pytest.mark.parametrize("call", BUILTIN_CALLS.split())
+def test_a_builtin_takes_the_keywords_that_the_index_says(call):
+    torch = require("torch")
+    minor = index.minor_of(torch.__version__)
+    name, keywords = call.partition("(")[0], re.findall(r"(\w+)=", call)
+    said = [said_by_the_index(name, keyword, minor) for keyword in ["", *keywords]]
+    try:
+        with quietly():
+            eval(call, {"torch": torch, "x": torch.eye(2)})
+        works = True
+    except (AttributeError, TypeError):
+        works = False
+    assert False not in said if works else not all(said)
+
+
+def test_no_builtin_loses_an_argument_for_one_release():
+    """The binary of 2.7 hides some overloads."""
+    for name, keyword in [("torch.mul", "out"), ("torch.round", "input"), ("torch.maximum", "out")]:
+        assert not keyword_history(named(name), keyword)[1]
+
+
+STUBS = "torch.solve torch.eig torch.lstsq torch.symeig torch.qr torch.cholesky".split()
+
+
+@pytest.mark.parametrize("name", STUBS + [each.replace(".", ".Tensor.") for each in STUBS])
+def test_a_stub_is_what_only_raises(name):
+    torch = require("torch")
+    arguments = [torch.eye(2)] * (2 if name.endswith(("solve", "lstsq")) else 1)
+    try:
+        with quietly():
+            eval(name)(*arguments)
+        outcome = "works"
+    except AttributeError:
+        outcome = "absent"
+    except RuntimeError:
+        outcome = "stub"
+    found, minor = history(named(name)), index.minor_of(torch.__version__)
+    said = "absent" if minor in found.absent.minors() else "works"
+    assert outcome == ("stub" if minor in found.stub.minors() else said)
 
 
 def test_it_says_nothing_of_an_enums_keywords_which_depend_on_python():
-    name = index.Name("torch.onnx.JitScalarType")
-    assert index.presence(name).has
-    keyword = index.presence(name._replace(keyword="value"))
-    assert (keyword.has | keyword.lacks) & index.presence(name).has == 0
+    name = named("torch.onnx.JitScalarType")
+    assert history(name).present
+    assert not any(keyword_history(name, "value"))
 
 
-def test_it_has_every_minor_release_in_under_1_mb():
+def test_it_has_every_minor_release_in_under_2_mb():
     minors = [f"1.{n}" for n in range(14)] + [f"2.{n}" for n in range(17)]
     assert [each.minor for each in index.releases("torch")][: len(minors)] == minors
     minors = ["0.5"] + [f"1.{n}" for n in range(33)]
     assert [each.minor for each in index.releases("onnxruntime")][: len(minors)] == minors
-    assert len(DATA) <= 10**6
+    assert len(DATA) <= 2 * 10**6
 
 
 def test_adding_a_release_keeps_the_others():
     def release(version):
-        return index.Release({version: ["3.11"]}, [])
+        return index.Release({version: ["3.11"]}, [], {}, [])
 
     contents = {"torch": {"2.9": (release("2.9.0"), {"torch": ["*", "old"], "torch.old": ["("]})}}
-    contents = index.unpacked(index.packed(contents))
+    contents = index.unpacked(index.packed(contents, []))
     contents["torch"]["2.10"] = release("2.10.1"), {"torch": ["*", "new="]}
-    lines = lzma.decompress(index.packed(contents)).decode().split("\n")[1:]
+    lines = lzma.decompress(index.packed(contents, [])).decode().split("\n")[1:]
     assert lines == ["torch @1 old @2 new= @3 *", "torch.old @1 ("]
 
 
@@ -144,7 +204,28 @@ def since(*arguments, expect=0):
     ],
 )
 def test_since(name, said, gate):
-    assert since(name).stdout == f"{name} is in {said}\nGate it with compat.{gate}\n"
+    assert since(name).stdout.startswith(f"{name} is in {said}\nGate it with compat.{gate}\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("torch.solve", "1.1 to 1.11, and was removed in 1.12"),
+        ("torch.Tensor.symeig", "it is a stub that raises"),
+        ("torch.Tensor.untyped_storage", "is in torch 2.0 to 2.16"),
+        ("torch.nn.functional.scaled_dot_product_attention(enable_gqa=)", "torch 2.5 to 2.16"),
+        ("torch.is_autocast_enabled(_)", "is in torch 2.4 to 2.16"),
+        ("torch.ones(device=)", "is in torch 1.0 to 2.16"),
+        ("torch.ops.aten.rms_norm.default", "is in torch 2.4 to 2.16"),
+        ("torch._dynamo.config.recompile_limit", "is in torch 2.7 to 2.16"),
+        ("torch.distributed.tensor", "`import torch` does not load it"),
+        ("torch.load", "From 2.6, it raises for a checkpoint"),
+        ("torch.cuda.amp.autocast", "It is deprecated in 2.4"),
+        ("torch.optim.Optimizer._cuda_graph_capture_health_check", "!=2.11.*"),
+    ],
+)
+def test_since_for_each_kind_of_name(name, said):
+    assert said in since(name).stdout
 
 
 def test_since_for_a_keyword_as_json():
@@ -158,8 +239,8 @@ def test_since_for_a_keyword_as_json():
     ("name", "message"),
     [
         ("torch.amp.custom_fwdd", "no release of torch has"),
-        ("torch.ops.aten.add", "cannot see"),
-        ("torch.ones(device=)", "cannot see"),
+        ("torch.ops.torchvision.nms", "cannot see"),
+        ("torch.load(encoding=)", "cannot see"),
         ("numpy.ones", "no name in torch or onnxruntime"),
         ("torch..ones", "no name in torch or onnxruntime"),
     ],

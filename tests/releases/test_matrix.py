@@ -7,6 +7,7 @@ import pytest
 
 from compat._cli.releases import index
 from helpers import ROOT, python_command, run
+from scanning import cases, files_in, write_files
 
 
 def matrix(*arguments, **options):
@@ -24,7 +25,7 @@ def test_a_row_for_each_minor_release():
         "python": "3.11",
         "requirements": ["torch==2.1.2", "numpy<2"],
     }
-    names = "py311-torch2.1.2 py312-torch2.2.2 py312-torch2.3.1 py312-torch2.4.1".split()
+    names = "py311-torch2.1.2 py311-torch2.2.2 py311-torch2.3.1 py312-torch2.4.1".split()
     assert [row["name"] for row in found] == names
     assert found[2]["requirements"] == ["torch==2.3.1"]
     assert rows("torch>=2.1,<2.5", "--ends") == [found[0], found[-1]]
@@ -43,8 +44,7 @@ def test_two_frameworks_are_paired_and_not_multiplied(specs):
         for framework, version in (
             each.split("==") for each in row["requirements"] if "==" in each
         ):
-            [release] = index.selected(framework, index.bit_of(framework, version))
-            assert row["python"] in release.wheels[version]
+            assert row["python"] in index.release_of(framework, version).wheels[version]
 
 
 def test_the_projects_range_and_pythons(tmp_path):
@@ -59,9 +59,97 @@ def test_the_projects_range_and_pythons(tmp_path):
     assert "has a wheel for Python" in matrix("torch<1.5", expect=2, cwd=tmp_path).stderr
 
 
+def rows_of(folder, dependencies, *arguments, python=">=3.7"):
+    project = f"[project]\nrequires-python = '{python}'\ndependencies = {dependencies}"
+    (folder / "pyproject.toml").write_text(project)
+    return rows(*arguments, cwd=folder)
+
+
+def test_each_row_has_a_python_that_torch_compile_takes():
+    """Each of these has a wheel for one Python more, whose torch.compile raises."""
+    pythons = {row["name"].split("torch")[1][:4]: row["python"] for row in rows("torch>=2,<2.10")}
+    expected = {"2.0.": "3.10", "2.2.": "3.11", "2.3.": "3.11", "2.5.": "3.12", "2.9.": "3.13"}
+    assert {minor: pythons[minor] for minor in expected} == expected
+
+
+def test_the_pins_of_each_framework_in_a_row():
+    [old_second] = rows("torch==2.4.1", "onnxruntime==1.17.3")
+    assert old_second["requirements"] == ["torch==2.4.1", "onnxruntime==1.17.3", "numpy<2"]
+    [old_first] = rows("torch==2.2.2", "onnxruntime==1.20.1")
+    assert old_first["requirements"] == ["torch==2.2.2", "onnxruntime==1.20.1", "numpy<2"]
+    [both_old] = rows("torch==2.2.2", "onnxruntime==1.17.3")
+    assert both_old["requirements"].count("numpy<2") == 1
+
+
+def test_the_distribution_that_the_project_names_is_pinned(tmp_path):
+    found = rows_of(tmp_path, ["onnxruntime-gpu>=1.19,<1.21"])
+    pinned = [["onnxruntime-gpu==1.19.2"], ["onnxruntime-gpu==1.20.2"]]
+    assert [row["requirements"] for row in found] == pinned
+
+
+def test_markers_are_obeyed(tmp_path):
+    lines = ["torch>=2.1,<2.3; python_version < '3.10'", "torch==2.4.1; python_version >= '3.10'"]
+    found = rows_of(tmp_path, [*lines, "torch==2.6.0; sys_platform == 'darwin'"])
+    names = ["py39-torch2.1.2", "py39-torch2.2.2", "py312-torch2.4.1"]
+    assert [row["name"] for row in found] == names
+
+
+def test_one_patch_of_python(tmp_path):
+    [row] = rows_of(tmp_path, ["torch==2.4.1"], python="==3.11.9")
+    assert (row["name"], row["python"]) == ("py311-torch2.4.1", "3.11.9")
+    assert "base_python = python3.11.9" in matrix(cwd=tmp_path).stdout
+
+
+BOTH_KINDS = """
+    # file: pyproject.toml
+    [project.optional-dependencies]
+    Testing = ["a"]
+    gpu = ["b"]
+    [dependency-groups]
+    tests = ["c"]
+    lint = ["d"]
+    """
+ONLY_FILES = """
+    # file: requirements-docs.txt
+    # file: requirements/test.txt
+    """
+
+
+@cases(
+    {
+        "by their names": (BOTH_KINDS, [], {"extras": ["Testing"], "groups": ["tests"]}),
+        "another extra": (BOTH_KINDS, ["--extra", "gpu"], {"extras": ["gpu"]}),
+        "another group": (BOTH_KINDS, ["--group", "lint"], {"groups": ["lint"]}),
+        "a file": (ONLY_FILES, [], {"files": ["requirements/test.txt"]}),
+    }
+)
+def test_the_projects_test_requirements(tmp_path, case):
+    files, flags, expected = case
+    write_files(tmp_path, files_in(files))
+    [row] = rows("torch==2.4.1", *flags, cwd=tmp_path)
+    assert {key: row[key] for key in ("extras", "groups", "files") if key in row} == expected
+
+
+@cases(
+    {
+        "a file's name": {"requirements-test-{x}.txt": ""},
+        "a requirement": {"pyproject.toml": '[dependency-groups]\ntest = ["a\\ncommands = b"]'},
+    }
+)
+def test_text_that_tox_would_read_as_its_own_is_refused(tmp_path, case):
+    write_files(tmp_path, case)
+    assert "cannot be written" in matrix("torch==2.4.1", cwd=tmp_path, expect=2).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [([], "pass one"), (["torch>3,<2"], "no known release"), ([">=2.1"], "not a requirement")],
+    [
+        ([], "pass one"),
+        (["torch>3,<2"], "no known release"),
+        ([">=2.1"], "not a requirement"),
+        (["torch", "--extra", "gpu"], "has no extra 'gpu'"),
+        (["torch", "--group", "gpu"], "has no dependency group 'gpu'"),
+    ],
 )
 def test_bad_ranges(arguments, message):
     assert message in matrix(*arguments, expect=2).stderr

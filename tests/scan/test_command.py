@@ -2,12 +2,13 @@ import json
 import os
 import platform
 import pty
+import signal
 import subprocess
 from unittest import mock
 
 import pytest
 
-from compat._cli.scan.files import scan_file
+from compat._cli.scan.files import Job, first_pass
 from helpers import ROOT, environment, python_command, run, run_code
 from scanning import FAULTY, RIGHT
 
@@ -85,13 +86,13 @@ def test_what_cannot_be_scanned_is_named_and_the_rest_goes_on(scan, tmp_path):
         "large.py": "#" * 10_000_001,
         "brackets.py": "(" * 5000 + ")" * 5000,
         "sum.py": "1" + "+1" * 500_000,
-        "names.py": "v0 = 0\n" + "".join(f"v{n + 1} = v{n}\n" for n in range(3000)) + "v3000 < 1",
     }
     os.mkfifo(tmp_path / "pipe.py")
     (tmp_path / "link.py").symlink_to("nowhere")
     (tmp_path / "loop").symlink_to(".")
     (tmp_path / "empty").mkdir()
-    files = {**bad, "z.py": FAULTY}
+    names = "v0 = 0\n" + "".join(f"v{n + 1} = v{n}\n" for n in range(3000)) + "v3000 < 1"
+    files = {**bad, "names.py": names, "z.py": FAULTY}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
     command = python_command("-m", "compat", "scan", ".", "missing", "empty", "--format", "json")
@@ -174,7 +175,7 @@ def test_notebooks(scan):
         {**files, "r.ipynb": notebook(("code", "x <- 1 %in% y"), language="R")}
     )
     assert [line.split(".", 1)[1][5:29] for line in findings] == [":4:11: CP101 in cell 4: "] * 3
-    assert summary == "3 faults in 4 files"
+    assert summary == "3 faults in 3 files; 1 skipped, as not Python"
     files = {"bad.ipynb": notebook(("code", "x = 1"), ("code", "def (")), "list.ipynb": "[]"}
     bad, other, _ = scan(files, *files, expect=2)
     assert "cell 2" in bad and "not a notebook" in other
@@ -187,7 +188,7 @@ def test_a_syntax_error_names_the_python(scan):
 def test_running_out_of_memory_is_called_that(tmp_path, monkeypatch):
     (tmp_path / "a.py").write_text("")
     monkeypatch.setattr("ast.parse", mock.Mock(side_effect=MemoryError))
-    failure = scan_file(str(tmp_path / "a.py"))
+    failure = first_pass(Job(str(tmp_path / "a.py"), frozenset(), {}))
     monkeypatch.undo()
     assert "out of memory" in failure.message
 
@@ -214,3 +215,85 @@ def test_a_helper_in_another_file_that_calls_compat(scan):
     helper = "import {}\ndef is_torch_version(sign, bound):\n    return {}.matches(name, sign)\n"
     assert "CP105" in scan({**files, "pkg/utils.py": helper.format("other", "other")})[0]
     scan({"pkg/utils.py": helper.format("compat", "compat")}, expect=0)
+
+
+def test_a_run_that_scans_nothing_does_not_pass(scan):
+    assert "holds no Python file" in scan({"a.txt": ""}, expect=2)[0]
+    assert "no Python file is left" in scan({"a.py": ""}, "--exclude", "*.py", expect=2)[0]
+    only_r = {"r/a.ipynb": notebook(("code", "x <- 1"), language="R")}
+    assert "no Python file is left" in scan(only_r, "r", expect=2)[0]
+    scan({}, "a.py", "--exclude", "*.py", expect=0)  # as pre-commit names an excluded file
+
+
+def test_a_notebooks_annotation_marks_no_line_of_the_file(scan):
+    text = notebook(("code", "x = 1"), ("code", FAULTY))
+    annotation = scan({"a.ipynb": text}, "--format", "github")[0]
+    assert annotation.startswith("::error file=a.ipynb,title=CP101::line 2 in cell 2: ")
+
+
+@pytest.mark.parametrize("name", ["::warning::w.py", " ::warning::w.py", "##[error]w.py"])
+def test_a_name_is_no_command_for_github(scan, name):
+    for content, status in ((FAULTY, 1), ("def (", 2)):
+        first = scan({name: content}, expect=status)[0]
+        assert "w.py" in first
+        assert not first.lstrip().startswith("::") and "##[" not in first
+
+
+def test_a_name_that_repeats_is_folded_in_text_and_whole_in_json(scan):
+    code = "import torch\n" + "".join(f"def f{n}(): torch.amp.custom_fwd\n" for n in range(50))
+    files = {"a.py": code + "def last(): torch.nn.RMSNorm"}
+    lines = scan(files, "--requires", "torch>=2.1")
+    assert [line.split(":")[1] for line in lines if line.startswith("a.py")] == "2 3 4 52".split()
+    assert "and 47 more of CP301 torch.amp.custom_fwd" in lines[3]
+    assert lines[5] == "51 faults in 1 file"
+    assert len(scan({}, "--requires", "torch>=2.1", "--format", "json")["findings"]) == 51
+
+
+def test_the_summary_names_the_line_that_sets_each_end(scan):
+    code = "import torch\ndef a(): torch.compile\ndef b(): torch.nn.RMSNorm\n"
+    lines = scan({"a.py": code + "def c(): torch.jit.script"}, "--requires", "torch>=2.1")
+    assert lines[-3].startswith("The code's names allow torch 2.4 to 2.15.")
+    assert lines[-2] == (
+        "The oldest is set by torch.nn.RMSNorm at a.py:3. "
+        "The newest is set by torch.jit.script at a.py:4."
+    )
+    assert "this code alone" in lines[-1]
+
+
+def started(folder, **options):
+    command = python_command("-m", "compat", "scan")
+    return subprocess.Popen(command, cwd=folder, env=environment(), **options)
+
+
+def test_a_full_disk_is_no_fault_of_the_code(tmp_path):
+    (tmp_path / "a.py").write_bytes(FAULTY.encode())
+    with open("/dev/full", "w") as full:
+        process = started(tmp_path, stdout=full, stderr=subprocess.PIPE, text=True)
+    [message] = process.communicate()[1].splitlines()
+    assert "No space left" in message and process.returncode == 2
+
+
+def test_a_closed_pipe_is_no_fault_of_the_code(tmp_path):
+    (tmp_path / "a.py").write_bytes(FAULTY.encode())
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = started(tmp_path, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (process.communicate()[1], process.returncode) == (b"", 2)
+
+
+@pytest.mark.parametrize("count", [1, 40], ids=["one process", "several processes"])
+def test_ctrl_c_prints_no_traceback(tmp_path, count):
+    for number in range(count):
+        (tmp_path / f"{number}.py").write_text("x = f(1)\n" * (100_000 // count))
+    ours, theirs = pty.openpty()
+    process = started(tmp_path, stderr=theirs, start_new_session=True)
+    shown = os.read(ours, 1000)  # the progress line says that the scan is under way
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(60) == 130
+    os.write(theirs, b"end")
+    while not shown.endswith(b"end"):
+        shown += os.read(ours, 1000)
+    assert b"Traceback" not in shown
+    os.close(ours)
+    os.close(theirs)

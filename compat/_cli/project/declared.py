@@ -15,7 +15,7 @@ from ..releases.matrix_formats import TestRequirements
 from ..releases.ranges import Line, Range
 from . import requirement_files
 from .metadata import Metadata, metadata_of
-from .settings import Project
+from .settings import Project, table_at
 
 _TEST_NAMES = ("test", "tests", "testing")
 
@@ -95,17 +95,36 @@ def requires_python(project: Project) -> str:
 def test_requirements(project: Project, extras: list[str], groups: list[str]) -> TestRequirements:
     """The named extras and groups. With none, whatever the project calls its tests' requirements."""
     all_extras = list(chain.from_iterable(each.extras for each in metadata_of(project)))
-    all_groups = list(project.pyproject.get("dependency-groups", {}))
+    all_groups = list(table_at(project.pyproject, "dependency-groups"))
     if extras or groups:
         # A setup.py may compute extras that cannot be read here.
         if not (project.root / "setup.py").exists():
             _check_names("extra", extras, all_extras)
         _check_names("dependency group", groups, all_groups)
-        return TestRequirements(extras, groups, [])
+        return TestRequirements(extras, _contents(project, groups), [])
     extras = [name for name in dict.fromkeys(all_extras) if name.lower() in _TEST_NAMES]
     groups = [name for name in all_groups if name.lower() in _TEST_NAMES]
     files = [] if extras or groups else requirement_files.test_files(project.root)
-    return TestRequirements(extras, groups, [_shown(path, project.root) for path in files])
+    shown = [_shown(path, project.root) for path in files]
+    return TestRequirements(extras, _contents(project, groups), shown)
+
+
+def _contents(project: Project, groups: list[str]) -> dict[str, list[str]]:
+    """The requirements of each dependency group, with those of the groups that it includes."""
+    table = table_at(project.pyproject, "dependency-groups")
+    entries = {dashed(name): each for name, each in table.items()}
+    found: dict[str, list[str]] = {}
+    for group in groups:
+        found[group], included = [], [dashed(group)]
+        for name in included:
+            if not isinstance(entries.get(name), list):
+                raise CompatValueError(f"the dependency group {quote(name)} is missing, or no list")
+            for entry in entries[name]:
+                if not isinstance(entry, dict):
+                    found[group].append(str(entry))
+                elif dashed(str(entry.get("include-group"))) not in included:
+                    included.append(dashed(str(entry.get("include-group"))))
+    return found
 
 
 def _check_names(kind: str, names: list[str], known: list[str]) -> None:

@@ -26,14 +26,14 @@ class TestRequirements(NamedTuple):
     """What the project's tests need installed, beside the project itself."""
 
     extras: list[str]
-    groups: list[str]
+    groups: dict[str, list[str]]  # each with its requirements
     files: list[str]
 
 
 def rendered(rows: list[Row], needs: TestRequirements, style: str) -> str:
     if style == "tox":
         return _as_tox(rows, needs)
-    listed = {key: names for key, names in needs._asdict().items() if names}
+    listed = {key: list(names) for key, names in needs._asdict().items() if names}
     records = [
         {"name": row.name, "python": row.python, "requirements": row.requirements, **listed}
         for row in rows
@@ -44,21 +44,28 @@ def rendered(rows: list[Row], needs: TestRequirements, style: str) -> str:
 
 
 def _as_tox(rows: list[Row], needs: TestRequirements) -> str:
-    for name in [*needs.extras, *needs.groups, *needs.files]:
+    for name in [*needs.extras, *needs.files]:
         if not re.fullmatch(r"[\w./-]+", name):  # tox reads braces, colons and spaces as its own
             raise CompatValueError(f"{quote(name)} cannot be written into a tox.ini: rename it")
-    lists = {"extras": needs.extras, "dependency_groups": needs.groups}
-    shared = "".join(_setting(key, names) + "\n" for key, names in lists.items() if names)
+    # tox installs its `dependency_groups` with no constraint, so they are listed beside the pins.
+    in_groups = [_as_tox_text(each) for group in needs.groups.values() for each in group]
+    shared = _setting("extras", needs.extras) + "\n" if needs.extras else ""
     sections = [_TOX.format(names=_setting("env_list", [row.name for row in rows]), shared=shared)]
     for row in rows:
         lines = [f"[testenv:{row.name}]"]
         if row.python.count(".") == 2:
             lines.append(f"base_python = python{row.python}")
         files = [f"-r {path}" for path in needs.files]
-        lines.append(_setting("deps", ["pytest", *row.requirements, *files]))
+        lines.append(_setting("deps", ["pytest", *row.requirements, *in_groups, *files]))
         checks = [check for wheel in row.wheels for check in _checks(wheel, row.python)]
         sections.append("\n".join([*lines, _setting("commands_pre", checks), ""]))
     return "\n".join(sections).rstrip()
+
+
+def _as_tox_text(requirement: str) -> str:
+    if not requirement.isprintable() or re.search(r"[{}#\\]|: |^\s*-", requirement):
+        raise CompatValueError(f"{quote(requirement)} cannot be written into a tox.ini")
+    return requirement
 
 
 def _setting(key: str, values: list[str]) -> str:

@@ -14,6 +14,7 @@ from ..writing import LeftAlone, replace_file
 from .files import Job, Scanned, first_pass
 from .jobs import Jobs, jobs_for
 from .judging import Judge
+from .meaning.dependencies import not_installed
 from .meaning.modules import Modules
 from .processes import Result, first_passes
 from .report import fixes, formats
@@ -87,6 +88,9 @@ def _outcome(
         can_go += baseline.can_go(found, was_checked)
     extents = judge.extents()
     notes = list(dict.fromkeys([*jobs.notes, *_notes(extents)]))
+    missing = not_installed(each.summary for each in scanned.values()) if options.deps else []
+    if missing:
+        notes.append(f"These are not installed here, and were not checked: {', '.join(missing)}.")
     findings.sort(key=lambda each: not each.at_import)
     skipped = list(results.values()).count(None)
     counts = {"skipped": skipped, "baselined": baselined, "can_go": can_go}

@@ -84,7 +84,7 @@ class Judge:
         earlier = NOTHING  # where an earlier problem of this same use has stopped it
         reported: set[str] = set()
         for problem in found:
-            exposed = partial(self._exposed, summary, problem, runs_on, earlier)
+            exposed = partial(self._exposed, summary, use, problem, runs_on, earlier)
             absent = union(
                 each.releases for each in found if each.text == problem.text and each.error
             )
@@ -108,6 +108,7 @@ class Judge:
     def _exposed(
         self,
         summary: ModuleSummary,
+        use: Use,
         problem: Problem,
         runs_on: RunsOn,
         earlier: ReleaseSet,
@@ -122,11 +123,8 @@ class Judge:
         if releases and problem.trouble is Trouble.NOT_LOADED:
             return releases - self._loaded_in_project(summary.path, problem.name, releases)
         is_a_name = problem.error in (AttributeError, ImportError)
-        return (
-            NOTHING
-            if releases and is_a_name and self._is_supplied(summary, problem.name)
-            else releases
-        )
+        may_be_supplied = releases and is_a_name and not _is_of_super(use)
+        return NOTHING if may_be_supplied and self._is_supplied(summary, problem.name) else releases
 
     def _is_supplied(self, summary: ModuleSummary, name: Name) -> bool:
         """Whether the project sets the name itself, as a back-port or in a subclass."""
@@ -199,6 +197,12 @@ class Judge:
             newest = next((each for each in deciding if _has_first_of(each, above)), None)
             found.append(Extent(allowed, releases, oldest, newest))
         return found
+
+
+def _is_of_super(use: Use) -> bool:
+    """Whether the use is `super().name`, which no subclass can supply."""
+    inner = use.owner.arguments[0] if type(use.owner) is Pending else None
+    return type(inner) is Pending and inner.operation is operations.base_of
 
 
 def _has_last_of(limit: Limit, releases: ReleaseSet) -> bool:

@@ -335,7 +335,7 @@ FAULTY = {
         """,
     ),
     "hasattr of a stub": (
-        "CP302 torch.qr was removed in 2.16",
+        "CP302 torch.qr was removed in 2.14",
         """
         def run():
             if hasattr(torch, "qr"):
@@ -343,7 +343,7 @@ FAULTY = {
         """,
     ),
     "a handler for a missing name around a stub": (
-        "CP302 torch.Tensor.qr was removed in 2.16",
+        "CP302 torch.Tensor.qr was removed in 2.14",
         """
         def run():
             try:
@@ -461,7 +461,7 @@ FAULTY = {
         'torch.is_autocast_enabled("cpu")',
     ),
     "an operator": (
-        "CP301 torch.ops.aten.rms_norm is new in 2.4",
+        "CP301 torch.ops.aten.rms_norm.default is new in 2.4",
         "torch.ops.aten.rms_norm.default",
     ),
     "a setting": (

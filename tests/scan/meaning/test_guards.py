@@ -22,7 +22,7 @@ GATES = {
     "arithmetic": "major * 100 + minor >= 20N",
     "a helper beside another test": "is_torch_greater_or_equal('2.N') and ready",
     "a helper of two numbers": "torch_version_ge(2, N)",
-    "a helper that is given the version": "check_version(TORCH_VERSION, '2.N')",
+    "a helper that is given the version": "check_version(torch_version, '2.N')",
     "a requirement": "RequirementCache('torch>=2.N')",
 }
 SHAPES = {
@@ -353,7 +353,22 @@ def test_a_test_of_the_device(findings, case):
     found = findings(
         in_a_file(code.replace("USE", "torch.mps.synchronize()")), requires="torch>=1.13"
     )
-    assert len(found) == (not is_guarded)
+    # In 2.0 the name exists, but `import torch` does not load torch.mps.
+    assert [each[:5] for each in found] == ([] if is_guarded else ["CP301", "CP305"])
+
+
+@cases(
+    {
+        "an optimizer, whose subclasses give `closure` a default": """
+            def train(optimizer: torch.optim.Optimizer):
+                optimizer.step()
+            """,
+        "a default that inspect does not see": "import torch.fx; torch.fx.Graph().placeholder('x')",
+        "builtins whose overloads 2.7's binary hides": "torch.round(torch.transpose(x, 0, 1))",
+    }
+)
+def test_calls_that_every_release_takes(findings, case):
+    assert findings(in_a_file(case), requires="torch>=1.13") == []
 
 
 def test_a_later_line_is_reported_for_the_releases_that_get_there(findings):

@@ -1,4 +1,6 @@
+import ast
 import sys
+import textwrap
 from types import SimpleNamespace
 
 import pytest
@@ -6,11 +8,10 @@ from packaging.version import parse
 
 import compat.testing
 from helpers import python_command, run
-from scanning import FAULTY
+from scanning import FAULTY, can_fix, cases, files_in
 
 HEADER = "import torch\nfrom packaging.version import parse\n"
 PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])\n"
-can_fix = pytest.mark.skipif(sys.version_info < (3, 8), reason="this ast lacks end positions")
 
 
 def test_old_pythons_refuse_before_changing_anything(tmp_path):
@@ -131,3 +132,142 @@ def test_rewritten_right_gates_answer_as_before_on_final_releases(scan, tmp_path
         version
     ) in "1.13.1 2.0.0 2.3.9 2.4.0 2.4.0+cu121 2.4.1+cpu 2.4.2 2.5.0 2.10.0 3.0.0".split():
         assert answers((tmp_path / "a.py").read_text(), version) == answers(code, version)
+
+
+GATE = 'torch.version.cuda >= "11.0"'
+MEANING_WOULD_CHANGE = {
+    "setup.py": """
+        # file: setup.py
+        import torch
+        GATE
+        """,
+    "noxfile.py": """
+        # file: noxfile.py
+        import torch
+        GATE
+        """,
+    "what setup.py imports, at any depth": """
+        # file: setup.py
+        from builder import ops
+        # file: builder/__init__.py
+        # file: builder/ops.py
+        from . import cuda
+        # file: builder/cuda.py
+        import torch
+        GATE
+        """,
+    "a package beside its own compat": """
+        # file: pkg/__init__.py
+        import torch
+        GATE
+        # file: pkg/compat.py
+        """,
+    "a missing package has a branch of its own": """
+        from importlib.metadata import PackageNotFoundError, version
+        try:
+            is_old = version("flash-attn") < "2.1"
+        except PackageNotFoundError:
+            is_old = False
+        """,
+    "a build for the CPU has a branch of its own": """
+        import torch
+        try:
+            is_old = float(torch.version.cuda) < 11.8
+        except TypeError:
+            is_old = False
+        """,
+    "an upper bound on the minor": """
+        import torch
+        major, minor = map(int, torch.__version__.split(".")[:2])
+        major >= 2 and minor < 3
+        """,
+    "a slice from the middle": """
+        import torch
+        torch.__version__[2:3] >= "8"
+        """,
+    "the version of a class": """
+        from zoo import Model
+        Model.__version__ >= "2.0"
+        """,
+    "a name that is set again through global": """
+        import torch
+        version = torch.version.cuda
+        def pretend(other):
+            global version
+            version = other
+        def is_new():
+            return version >= "11.0"
+        """,
+    "TorchScript": """
+        import torch
+        @torch.jit.script
+        def step(x):
+            return x if GATE else -x
+        """,
+}
+
+
+@can_fix
+@cases(MEANING_WOULD_CHANGE)
+def test_a_fix_that_would_change_the_meaning_is_not_made(scan, tmp_path, case):
+    files = files_in(case.replace("GATE", GATE))
+    scan(files, "--fix", "--suggest", expect=None)
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+STARTS = {
+    "a statement after a future import": "from __future__ import annotations; import torch\nGATE",
+    "a statement after the docstring": '"""doc"""; import torch\nGATE',
+    "the gate on the line of the import": "import torch; GATE",
+    "a backslash": "import torch; \\\n    y = 1\nGATE",
+    "a decorator": """\
+        @staticmethod
+        def first():
+            import torch
+            return GATE
+        """,
+    "a decorator whose @ stands alone": """\
+        @\\
+        staticmethod
+        def first():
+            import torch
+            return GATE
+        """,
+    "a shebang": "#!/usr/bin/env python\nif True:\n    import torch\nGATE",
+}
+
+
+@can_fix
+@cases(STARTS)
+def test_the_import_goes_where_it_changes_nothing_else(scan, tmp_path, case):
+    template = textwrap.dedent(case)
+    scan({"a.py": template.replace("GATE", GATE)}, "--fix", expect=0)
+    text = (tmp_path / "a.py").read_text()
+    compile(text, "a.py", "exec")
+    assert text.startswith("#!") == template.startswith("#!")
+    assert text.index("import compat") < text.index("compat.at_least")
+    expected = ast.parse(template.replace("GATE", 'compat.at_least("torch.cuda", "11.0")'))
+    assert ast.get_docstring(ast.parse(text)) == ast.get_docstring(expected)
+    statements = list(map(ast.dump, ast.parse(text).body))
+    statements.remove(ast.dump(ast.parse("import compat").body[0]))
+    assert statements == list(map(ast.dump, expected.body))
+
+
+@can_fix
+def test_bytes_that_decode_alike_stay_as_they_were(scan, tmp_path):
+    sign = b"\x87\x90"  # cp932 has two codes for this sign, and encodes it as the other
+    assert sign.decode("cp932").encode("cp932") != sign
+    start = b"# coding: cp932\nimport torch\n"
+    line = b'x = "' + sign + b'", %s  # ' + sign + b"\n"
+    scan({"a.py": start + line % GATE.encode()}, "--fix", expect=0)
+    fixed = line % b'compat.at_least("torch.cuda", "11.0")'
+    assert (tmp_path / "a.py").read_bytes() == start + b"import compat\n" + fixed
+
+
+@can_fix
+@pytest.mark.parametrize("name", ["a.py", "my file.py", 'a "b".py', "a\tb.py"])
+def test_the_diff_applies_with_patch(scan, tmp_path, name):
+    (tmp_path / name).write_text(f"import torch\n{GATE}\n")
+    diff = run(python_command("-m", "compat", "scan", "--diff"), expect=1, cwd=tmp_path).stdout
+    run(["patch", "-p0", "--batch"], input=diff, cwd=tmp_path)
+    assert scan({}, expect=0) == ["0 faults in 1 file"]

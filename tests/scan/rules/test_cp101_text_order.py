@@ -18,7 +18,11 @@ REPORTED = {
     "without its label": ("torch.__version__.split('+')[0] >= '2.4'", '"2.10"'),
     "a list of parts": ("torch.__version__.split('.') >= ['2', '4']", '"2.10"'),
     "from metadata": ("importlib.metadata.version('ray') > '2.9'", '"ray"'),
-    "from pkg_resources": ("get_distribution('ray').version > '2.9'", '"ray"'),
+    "from pkg_resources": (
+        """
+        from pkg_resources import get_distribution
+        get_distribution('ray').version > '2.9'
+        """, '"ray"'),
     "an alias and a named bound": (
         """
         from torch.version import cuda as c

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections import deque
 from functools import lru_cache
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 from ...releases.release_set import NOTHING, ReleaseSet
 from . import imports
@@ -63,6 +64,13 @@ def loaded_modules(
                 follow(each, releases, loaded.caught | each.context.caught, loaded.chain)
 
 
+def not_installed(own: Iterable[ModuleSummary]) -> list[str]:
+    """The top-level packages that these files import, and that cannot be followed."""
+    modules = [each.module for summary in own for each in summary.imports]
+    names = {each.path.partition(".")[0] for each in modules if type(each) is Foreign}
+    return sorted(name for name in names if _spec(name) is None)
+
+
 def _files_of(statement: Import) -> Iterator[tuple[str, str]]:
     """The dotted name and the source of each module that an import loads, outermost first."""
     module = statement.module
@@ -83,12 +91,17 @@ def _files_of(statement: Import) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=None)
 def _installed(name: str) -> str:
-    """Where a top-level package is, without ".py". Finding it runs none of its code."""
-    try:
-        spec = None if name == "compat" else find_spec(name)
-    except (ImportError, ValueError):
-        return ""
-    if spec is None:
+    """Where a top-level package is, without ".py"."""
+    spec = _spec(name)
+    if spec is None or name == "compat":
         return ""
     base = next(iter(spec.submodule_search_locations or []), imports.base_of(spec.origin or ""))
     return "" if os.path.dirname(base) in (_STANDARD_LIBRARY, "") else base
+
+
+def _spec(name: str) -> ModuleSpec | None:
+    """Finding a top-level package runs none of its code."""
+    try:
+        return find_spec(name)
+    except (ImportError, ValueError):
+        return None

@@ -45,14 +45,21 @@ _CONVERSIONS = ("int", "float", "str", "tuple", "list", "set")
 def version_in(value: Value) -> Value:
     """The value, as a version if it is one, or if its name says that it is."""
     if type(value) is Choice:
-        value = settled(value)
+        value = settled(value) or _possible_version(value)
     if type(value) is Items:
         return versions.gathered(value) or value
     if type(value) is Pending:
         return value.guess
-    if type(value) is Foreign:
+    if type(value) is Foreign and not value.path.startswith("sys."):  # Python's own is no gate
         return guesses.version_named(value.path.rpartition(".")[2]) or value
     return value
+
+
+def _possible_version(value: Choice) -> Installed | None:
+    """A version that only one branch assigns. A framework's is left out, or it would be a guard."""
+    found = [each for _, each in value.options if type(each) is Installed]
+    is_one = len(found) == 1 and found[0].package not in FRAMEWORKS
+    return found[0]._replace(is_certain=False) if is_one else None
 
 
 def _needs_linking(*values: Value) -> bool:
@@ -293,7 +300,7 @@ def call(callee: Value, name: str, arguments: Arguments) -> Value:
     if type(callee) is Foreign:
         name = callee.path.rpartition(".")[2]
         found = _call_foreign(callee.path, name, dict(arguments))
-        if found is not None or callee.path.startswith("builtins."):
+        if found is not None or callee.path.startswith(("builtins.", "compat.")):
             return found
     elif type(callee) is Name and name not in guesses.PARSERS:
         device = guesses.device_needed(callee) if name in ("is_available", "is_built") else ""

@@ -140,7 +140,9 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
     yield refusal(
         f"{callee} with {shape.positions} positional argument{plural}", fits, known - fits
     )
-    if not (shape.has_star or shape.has_double_star):
+    # The object may be of a subclass that has a default, as every optimizer has for `step`.
+    is_a_method = CALL in name.parts[:-1] and name.parts[-1] not in ("__init__", CALL)
+    if not (shape.has_star or shape.has_double_star or is_a_method):
         for parameter in sorted({p for each, _ in signatures(name) for p in _omitted(each, shape)}):
             needed = union(r for each, r in signatures(name) if parameter in _omitted(each, shape))
             fine_on = releases_where(name, lambda each: not _omitted(each, shape))

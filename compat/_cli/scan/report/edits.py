@@ -85,6 +85,9 @@ class Editor:
             leading.append(statement)
         if not leading:
             line = min(each.lineno for each in [body[0], *getattr(body[0], "decorator_list", [])])
+            is_decorated = getattr(body[0], "decorator_list", None)
+            while is_decorated and not document.lines[line - 1].lstrip().startswith("@"):
+                line -= 1  # a backslash or a bracket has put the "@" on an earlier line
             return Edit((line, 0), (line, 0), "import compat\n"), existing
         _, (line, column) = self._span(leading[-1])
         rest = document.lines[line - 1][column:].strip()

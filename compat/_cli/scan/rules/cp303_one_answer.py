@@ -7,10 +7,8 @@ from typing import Iterator
 
 from ...trees import last_name
 from ..meaning import guesses
-from ..meaning.values import Form, Gate
-from .advice import (
-    allowed_versions,
-)
+from ..meaning.values import Form, Gate, Marker
+from .advice import allowed_versions
 from .conditions import answer, leaves, whole_condition
 from .file import File, Hit
 
@@ -34,7 +32,7 @@ def check(file: File) -> Iterator[Hit]:
 
 def _is_enforced(file: File, node: ast.expr) -> bool:
     """Whether this is a gate that raises, as `compat.require` does, and does not answer."""
-    is_statement = isinstance(file.parent(node), ast.Expr)
+    is_statement = isinstance(file.parent(node), ast.Expr) and type(file.value(node)) is not Marker
     return last_name(node) == "require" or (is_statement and guesses.demands(last_name(node)))
 
 

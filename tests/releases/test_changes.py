@@ -1,0 +1,159 @@
+"""Each row of changes.toml, and each moved argument, shown on the installed release.
+
+A probe says whether the release has the new behaviour. The matrix has rows on each side.
+"""
+
+import inspect
+import io
+import pickle
+import re
+from fractions import Fraction
+from unittest import mock
+
+import pytest
+
+from compat._cli.releases.changes import changes
+from helpers import quietly
+from releases import is_from, require
+
+torch = require("torch")
+
+
+def raises(error, match, call, *arguments, **options):
+    try:
+        call(*arguments, **options)
+    except error as caught:
+        assert re.search(match, str(caught))
+        return True
+    return False
+
+
+def load_refuses_objects():
+    file = io.BytesIO()
+    torch.save(Fraction(1, 2), file)
+    file.seek(0)
+    return raises(pickle.UnpicklingError, "weights_only", torch.load, file)
+
+
+def export_needs_onnxscript():
+    with mock.patch.dict("sys.modules", onnxscript=None):
+        try:
+            torch.onnx.export(torch.nn.Linear(2, 2), (torch.ones(1, 2),), io.BytesIO())
+        except Exception as error:  # the old exporter may lack onnx itself
+            return "onnxscript" in str(error)
+    return False
+
+
+def stft_refuses_real_input():
+    return raises(RuntimeError, "return_complex", torch.stft, torch.ones(16), 4)
+
+
+def schedulers_have_another_base():
+    schedulers = torch.optim.lr_scheduler
+    return not issubclass(schedulers.StepLR, schedulers._LRScheduler)
+
+
+def prefetching_needs_workers():
+    if not is_from("torch", "1.7"):  # the keyword is new there
+        return False
+    return raises(ValueError, "prefetch", torch.utils.data.DataLoader, [1], prefetch_factor=2)
+
+
+def hub_asks_on_stdin(folder):
+    if not is_from("torch", "1.12"):  # the question is new there
+        return False
+    (folder / "someone_model_main").mkdir()
+    (folder / "someone_model_main" / "hubconf.py").write_text("def model(): pass")
+    asked = mock.Mock(return_value="y")
+    # With `force_reload`, the question comes just before the download, which is cut off here.
+    cut_off = mock.patch.object(torch.hub, "download_url_to_file", side_effect=InterruptedError)
+    in_folder = mock.patch.object(torch.hub, "_hub_dir", str(folder))
+    with cut_off, in_folder, mock.patch("builtins.input", asked), pytest.raises(InterruptedError):
+        torch.hub.load("someone/model:main", "model", force_reload=True, skip_validation=True)
+    return asked.called
+
+
+def zero_grad_drops_gradients(owner_of):
+    model = torch.nn.Linear(2, 2)
+    model(torch.ones(2)).sum().backward()
+    owner_of(model).zero_grad()
+    return model.weight.grad is None
+
+
+def export_runs_python():
+    if not is_from("torch", "2.3"):  # `strict` is new in 2.2, and works from 2.3
+        return False
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x + 1 if torch.compiler.is_dynamo_compiling() else x + 2
+
+    return torch.export.export(Model(), (torch.zeros(1),)).module()(torch.zeros(1)).item() == 2
+
+
+def encoder_passes_is_causal():
+    if not is_from("torch", "1.2"):  # the class is new there
+        return False
+
+    class Layer(torch.nn.TransformerEncoderLayer):
+        def forward(self, src, src_mask=None, src_key_padding_mask=None):
+            return src
+
+    encoder = torch.nn.TransformerEncoder(Layer(2, 1), 1)
+    return raises(TypeError, "is_causal", encoder, torch.ones(1, 1, 2))
+
+
+def decoder_passes_is_causal():
+    if not is_from("torch", "1.2"):  # the class is new there
+        return False
+
+    class Layer(torch.nn.TransformerDecoderLayer):
+        def forward(
+            self,
+            tgt,
+            memory,
+            tgt_mask=None,
+            memory_mask=None,
+            tgt_key_padding_mask=None,
+            memory_key_padding_mask=None,
+        ):
+            return tgt
+
+    decoder = torch.nn.TransformerDecoder(Layer(2, 1), 1)
+    return raises(TypeError, "tgt_is_causal", decoder, torch.ones(1, 1, 2), torch.ones(1, 1, 2))
+
+
+PROBES = {
+    "torch.load": load_refuses_objects,
+    "torch.onnx.export": export_needs_onnxscript,
+    "torch.stft": stft_refuses_real_input,
+    "torch.optim.lr_scheduler._LRScheduler": schedulers_have_another_base,
+    "torch.utils.data.DataLoader": prefetching_needs_workers,
+    "torch.hub.load": hub_asks_on_stdin,
+    "torch.optim.Optimizer().zero_grad": lambda: zero_grad_drops_gradients(
+        lambda model: torch.optim.SGD(model.parameters(), lr=1)
+    ),
+    "torch.nn.Module().zero_grad": lambda: zero_grad_drops_gradients(lambda model: model),
+    "torch.export.export": export_runs_python,
+    "torch.nn.TransformerEncoderLayer().forward": encoder_passes_is_causal,
+    "torch.nn.TransformerDecoderLayer().forward": decoder_passes_is_causal,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", changes(), ids=lambda row: row.name)
+def test_the_change_comes_in_the_release_that_its_row_names(row, tmp_path):
+    probe = PROBES[row.name]
+    with quietly():
+        has_changed = probe(tmp_path) if probe is hub_asks_on_stdin else probe()
+    assert has_changed == is_from("torch", row.release)
+    assert row.link.startswith("https://github.com/pytorch/pytorch/")
+
+
+@pytest.mark.needs("DDP on the CPU")
+def test_the_argument_that_the_index_says_moved_has_moved(findings):
+    code = "import torch\ntorch.nn.parallel.DistributedDataParallel(m, None, None, 0, True, group)"
+    [found] = findings(code)
+    assert "argument 6" in found and "init_sync in 2.7 to" in found
+    sixth = list(inspect.signature(torch.nn.parallel.DistributedDataParallel).parameters)[5]
+    assert sixth == ("init_sync" if is_from("torch", "2.7") else "process_group")

@@ -1,0 +1,98 @@
+import json
+import os
+
+import pytest
+
+from helpers import python_command, run
+from scanning import cases, write_files
+
+NAME = ".compat-baseline.json"
+PROJECT = {"pyproject.toml": "[project]\ndependencies = ['torch>=2.1']"}
+
+
+def using(*names):
+    return "import torch\n" + "".join(f"def f{n}(): {name}\n" for n, name in enumerate(names))
+
+
+@pytest.fixture
+def accepted(scan):
+    files = {"b.py": using("torch.nn.RMSNorm"), "a.py": using(*["torch.amp.custom_fwd"] * 2)}
+    lines = scan({**PROJECT, **files}, "--write-baseline", expect=0)
+    assert lines[0] == "0 faults in 2 files; 3 in the baseline"
+    return files
+
+
+def test_the_format(accepted, tmp_path):
+    findings = {
+        "a.py": {"CP301": {"torch.amp.custom_fwd": 2}},
+        "b.py": {"CP301": {"torch.nn.RMSNorm": 1}},
+    }
+    stored = {"findings": findings, "format": 1}
+    assert (tmp_path / NAME).read_text() == json.dumps(stored, indent=2) + "\n"
+
+
+def test_moving_lines_reopens_nothing(scan, accepted):
+    scan({"a.py": "\n\n" + accepted["a.py"]}, expect=0)
+    scan({}, "a.py", expect=0)
+
+
+def test_a_further_finding_of_the_same_name_is_new(scan, accepted):
+    lines = scan({"a.py": using(*["torch.amp.custom_fwd"] * 3)})
+    assert lines[1] == "1 fault in 2 files; 3 in the baseline"
+
+
+def test_another_file_has_no_share_in_an_entry(scan, accepted):
+    assert scan({"c.py": accepted["b.py"]})[0].startswith("c.py:")
+
+
+def test_the_summary_counts_what_can_go(scan, accepted, tmp_path):
+    (tmp_path / "b.py").unlink()
+    lines = scan({"a.py": using("torch.amp.custom_fwd")}, expect=0)
+    assert lines[0] == "0 faults in 1 file; 1 in the baseline; 2 in the baseline can go"
+
+
+def test_a_scan_of_one_file_keeps_the_entries_of_the_others(scan, accepted, tmp_path):
+    assert "can go" not in scan({}, "a.py", expect=0)[0]
+    scan({"a.py": ""}, "a.py", "--write-baseline", expect=0)
+    assert list(json.loads((tmp_path / NAME).read_text())["findings"]) == ["b.py"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_how_it_is_saved_changes_nothing(scan, accepted, tmp_path, encoding):
+    text = (tmp_path / NAME).read_text().replace("\n", "\r\n")
+    scan({NAME: text.encode(encoding)}, expect=0)
+
+
+def refusal(folder, *flags):
+    return run(python_command("-m", "compat", "scan", *flags), expect=2, cwd=folder).stderr
+
+
+@cases(
+    {
+        "cut short": ('{"format": 1, "findi', "cannot be read"),
+        "a merge conflict": ("<<<<<<< HEAD\n{}", "cannot be read"),
+        "no format": ('{"findings": {}}', "damaged"),
+        "a list": ("[]", "damaged"),
+        "a bad count": ('{"format": 1, "findings": {"a": {"CP301": {"x": "2"}}}}', "damaged"),
+        "newer": ('{"format": 2}', "format 2, so it needs a newer tensor-compat"),
+    }
+)
+def test_one_that_cannot_be_trusted_is_refused_by_name(tmp_path, case):
+    text, cause = case
+    write_files(tmp_path, {**PROJECT, "a.py": "", NAME: text})
+    for flags in ([], ["--write-baseline"]):
+        message = refusal(tmp_path, *flags)
+        assert NAME in message and cause in message
+    assert (tmp_path / NAME).read_text() == text
+
+
+def test_it_is_not_written_from_a_scan_that_missed_a_file(accepted, tmp_path):
+    before = (tmp_path / NAME).read_text()
+    write_files(tmp_path, {"a.py": "def ("})
+    assert "no baseline was written: a.py" in refusal(tmp_path, "--write-baseline")
+    assert (tmp_path / NAME).read_text() == before
+
+
+def test_it_is_written_as_safely_as_a_fix(accepted, tmp_path):
+    os.link(tmp_path / NAME, tmp_path / "twin")
+    assert "hard links" in refusal(tmp_path, "--write-baseline")
