@@ -181,10 +181,8 @@ def not_loaded(name: Name) -> ReleaseSet:
     return unloaded
 
 
-@lru_cache(maxsize=None)
-def loaded_by(module: str) -> Places:
-    """Every module that importing this one loads, with the releases where it does."""
-    loaded: Places = {}
+def load(module: str, loaded: Places) -> None:
+    """Add every module that importing this one loads, with the releases where it does."""
     pending = [(module, every_release(module.partition(".")[0]))]
     while pending:
         key, releases = pending.pop()
@@ -192,7 +190,6 @@ def loaded_by(module: str) -> Places:
         if key and releases:
             loaded[key] = loaded.get(key, NOTHING) | releases
             pending += [(key.rpartition(".")[0], releases), *targets({key: releases}, "+")]
-    return loaded
 
 
 @lru_cache(maxsize=None)

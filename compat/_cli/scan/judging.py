@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import chain
 from typing import Callable, Iterator
 
 from ..._versions.names import FRAMEWORKS
 from ..releases import ranges
-from ..releases.history import CALL, Name, history, loaded_by
+from ..releases.history import CALL, Name, history
 from ..releases.ranges import Range
 from ..releases.release_set import NOTHING, ReleaseSet, every_release, machine_without, union
 from .files import Candidate, Job, Scanned
@@ -19,6 +18,7 @@ from .meaning.modules import Modules
 from .meaning.problems import Problem, Trouble, problems
 from .meaning.reach import Reach
 from .meaning.reading import is_patched
+from .meaning.submodules import Submodules
 from .meaning.summary import MODULE_UNIT, ModuleSummary, Use
 from .meaning.values import Defined, Module, Pending, Value
 from .report.findings import Extent, Finding, Limit
@@ -34,8 +34,7 @@ class Judge:
         self._modules = modules
         self._linker = Linker(modules)
         self._reach = Reach(self._linker)
-        self._loaded: dict[tuple[str, Name], ReleaseSet] = {}
-        self._searched: set[tuple[str, Name]] = set()  # the keys of `_loaded` that are complete
+        self._submodules = Submodules(modules)
         # For each range: the uses that may rule out releases, with a way to ask which they do.
         self._limits: dict[Range, list[tuple[Limit, Callable[[ReleaseSet], ReleaseSet]]]] = {}
 
@@ -121,7 +120,7 @@ class Judge:
             return NOTHING
         releases = runs_on(wanted, error)
         if releases and problem.trouble is Trouble.NOT_LOADED:
-            return releases - self._loaded_in_project(summary.path, problem.name, releases)
+            return releases - self._submodules.loaded_on(summary.path, problem.name, releases)
         is_a_name = problem.error in (AttributeError, ImportError)
         may_be_supplied = releases and is_a_name and not _is_of_super(use)
         return NOTHING if may_be_supplied and self._is_supplied(summary, problem.name) else releases
@@ -134,25 +133,9 @@ class Judge:
                 return self._linker.defines(summary.path, name.parts[-1])
             name = Name(("torch", "Tensor", name.parts[-1]))
         patching = self._modules.matching(
-            summary.path, name.parts[-1], r"\.{0}\s*=[^=]|setattr.*{0}"
+            summary.path, name.parts[-1], r"\.{0}\s*=[^=]|setattr\(.*,\s*.{0}.\s*,"
         )
         return any(is_patched(name, each.patched) for each in patching)
-
-    def _loaded_in_project(self, path: str, module: Name, wanted: ReleaseSet) -> ReleaseSet:
-        """Where some import in the project loads the submodule, itself or by way of another."""
-        key = self._modules.home(path), module
-        if wanted - self._loaded.get(key, NOTHING) and key not in self._searched:
-            direct = self._modules.matching(path, module.parts[-1], r"(import|from) [^\n]*\b{}\b")
-            others = self._modules.matching(path, module.framework, r"(import|from)\s+{}\b")
-            for summary in chain(direct, others):
-                self._loaded[key] = self._loaded.get(key, NOTHING) | _loaded_by(
-                    summary, str(module)
-                )
-                if not wanted - self._loaded[key]:
-                    break
-            else:
-                self._searched.add(key)
-        return self._loaded.get(key, NOTHING)
 
     def _is_cleared(self, candidate: Candidate, summary: ModuleSummary) -> bool:
         words = (self._words_behind(helper, summary.path) for helper in candidate.helpers)
@@ -217,12 +200,6 @@ def _lacking(problem: Problem) -> ReleaseSet:
     """Where the name itself is missing, for the gate that the message suggests."""
     found = history(problem.name)
     return found.absent | found.stub
-
-
-def _loaded_by(summary: ModuleSummary, module: str) -> ReleaseSet:
-    imported = [each for each in summary.imports if type(each.module) is Name]
-    dotted = {f"{each.module}.{each.name}".rstrip(".*") for each in imported}
-    return union(loaded_by(each).get(module, NOTHING) for each in dotted)
 
 
 def _without_lesser(findings: list[Finding]) -> list[Finding]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from ...project.files import is_copy_of_compat
 from ...project.settings import project_of
 from ...releases.history import Name
 from .values import Foreign, Module, Value
+
+# A `from` with the names that it takes, or any other "import" with the rest of its statement.
+_IMPORT = re.compile(
+    r"(?:from[\s\\]*(\.*) *([\w.]*)[\s\\]+)?import(\w*[ \t]*\([^)]*|(?:.*\\\r?\n)*.*)"
+)
 
 
 def module_named(dotted: str, level: int, importer: str) -> Value:
@@ -37,6 +43,28 @@ def submodule(package: Module, name: str) -> Value:
     if _is_compat(base):
         return Foreign("compat", is_module=True)
     return Module(base) if file_of(base) or os.path.isdir(base) else None
+
+
+def may_import(base: str, importer: str, text: str) -> bool:
+    """From a file's text alone: False if it surely does not import the module at `base`."""
+    word = os.path.basename(base)
+    for dots, dotted, rest in _IMPORT.findall(text):
+        if word not in dotted and word not in rest:
+            continue
+        if not (dots or dotted.strip(".")):  # a plain import, or a call of import_module
+            if any(word in each.split(".") for each in re.findall(r"[\w.]+", rest)):
+                return True
+            continue
+        module = module_named(dotted, len(dots), importer)
+        if type(module) is Module:
+            names = ["", *re.findall(r"\w+", rest)]
+            if any(is_within(os.path.join(module.base, name), base) for name in names):
+                return True
+    return False
+
+
+def is_within(path: str, base: str) -> bool:
+    return path.rstrip(os.sep) == base or path.startswith(base + os.sep)
 
 
 @lru_cache(maxsize=None)

@@ -31,6 +31,8 @@ from .values import (
 )
 
 _MAX_DEPTH = 40  # of calls and imports that are followed one inside another
+# In a file's text: a method, an assignment to an attribute, or a name in the body of a class.
+_DEFINITION = r"(def|class) +{0}\b|\.{0}\s*(:|=[^=]|,[\w., ]+=[^=])|\n[ \t]+{0}\s*[=:]"
 
 
 class Super(NamedTuple):
@@ -280,7 +282,7 @@ class Linker:
         """Whether the project gives some object this attribute, or such a method these keywords."""
         key = self.modules.home(near), name, keywords
         if key not in self._defines:
-            summaries = self.modules.matching(near, name, r"(def |\.|(?m:^) +){}\s*[=:(]")
+            summaries = self.modules.matching(near, name, _DEFINITION)
             self._defines[key] = any(_defines(each, name, keywords) for each in summaries)
         return self._defines[key]
 

@@ -9,15 +9,19 @@ from __future__ import annotations
 import os
 import re
 import tokenize
+from functools import partial
+from itertools import chain
 from pathlib import Path, PurePath
-from typing import Iterator
+from typing import Callable, Iterator
 
 from ...project.files import python_files
 from ...project.settings import project_of
+from ...releases.history import Name
 from ..syntax import documents
 from . import guesses, imports
 from .statements import read_module
 from .summary import ModuleSummary
+from .values import Module
 
 # What reading a file that is damaged, or is not Python, may raise.
 READING_ERRORS = (
@@ -30,14 +34,18 @@ READING_ERRORS = (
     SyntaxError,
     ValueError,
 )
+TextTest = Callable[[str, str], object]  # given a file's path and its text
 
 
 class Modules:
     def __init__(self, summaries: list[ModuleSummary]) -> None:
-        self._summaries: dict[str, ModuleSummary | None] = {each.path: each for each in summaries}
+        self._scanned = {each.path: each for each in summaries}
+        self._summaries: dict[str, ModuleSummary | None] = dict(self._scanned)
         self._homes: dict[str, str] = {}
-        self._sources: dict[str, dict[str, bytes]] = {}
-        self._found: dict[tuple[str, str, str], list[str]] = {}
+        self._by_word: dict[str, list[str]] = {}  # the scanned files
+        self._unscanned: dict[str, list[str]] = {}  # by home
+        self._sources: dict[str, bytes] = {}  # of the files that were not scanned
+        self._is_test: dict[str, bool] = {}
 
     def summary(self, path: str) -> ModuleSummary | None:
         """None for a file that cannot be read. Its own scan says why."""
@@ -59,32 +67,76 @@ class Modules:
         return self._homes[folder]
 
     def is_test(self, path: str) -> bool:
-        return guesses.is_test(PurePath(os.path.relpath(path, self.home(path))))
+        if path not in self._is_test:
+            self._is_test[path] = guesses.is_test(PurePath(os.path.relpath(path, self.home(path))))
+        return self._is_test[path]
 
     def matching(self, near: str, word: str, pattern: str = r"\b{}\b") -> Iterator[ModuleSummary]:
-        """The summaries of the files, in the project of `near`, that have the word in the pattern.
+        """The summaries of the files, in the project of `near`, that may have to do with a word.
 
-        Searching the text is a hundred times as fast as reading it as code. The file `near` comes
-        first, since it is the likeliest to settle a question.
+        A file that was not scanned is read as code only if its text has the word in the pattern.
         """
-        key = self.home(near), word, pattern
-        if key not in self._found:
-            needle = word.encode()
-            expression = re.compile(pattern.format(re.escape(word)).encode())
-            sources = self.sources(key[0]).items()
-            self._found[key] = [
-                p for p, data in sources if needle in data and expression.search(data)
-            ]
-        others = [path for path in self._found[key] if path != near]
-        return filter(None, map(self.summary, [near, *others]))
+        expression = pattern.format(re.escape(word))
+        return self._candidates(near, word, lambda path, text: re.search(expression, text))
 
-    def sources(self, home: str) -> dict[str, bytes]:
-        """The bytes of each Python file in a folder, by its path."""
-        if home not in self._sources:
-            self._sources[home] = {}
-            for path in python_files(home):
-                try:
-                    self._sources[home][path] = documents.read_bytes(path)
-                except (OSError, ValueError):
-                    continue
-        return self._sources[home]
+    def importing(self, path: str) -> Iterator[ModuleSummary]:
+        """The summaries of the files that may import this one."""
+        base = imports.base_of(path)
+        return self._candidates(path, os.path.basename(base), partial(imports.may_import, base))
+
+    def _candidates(self, near: str, word: str, may_matter: TextTest) -> Iterator[ModuleSummary]:
+        """The nearest files come first, since they are the likeliest to settle a question."""
+        home = self.home(near)
+        scanned = (path for path in self._scanned_with(word) if path.startswith(home + os.sep))
+        paths = chain([near], scanned, self._unscanned_with(near, word, may_matter))
+        seen = set()
+        for path in paths:
+            summary = None if path in seen else self.summary(path)
+            seen.add(path)
+            if summary is not None:
+                yield summary
+
+    def _scanned_with(self, word: str) -> list[str]:
+        if not self._by_word:
+            for summary in self._scanned.values():
+                for each in _words_of(summary):
+                    self._by_word.setdefault(each, []).append(summary.path)
+        return self._by_word.get(word, [])
+
+    def _unscanned_with(self, near: str, word: str, may_matter: TextTest) -> Iterator[str]:
+        """Searching a file's text is a hundred times as fast as reading it as code."""
+        home = self.home(near)
+        if home not in self._unscanned:
+            self._unscanned[home] = [p for p in python_files(home) if p not in self._scanned]
+        paths = self._unscanned[home]
+        packages = [str(each / "__init__.py") for each in Path(near).parents] if paths else []
+        packages = [path for path in packages if path in paths]
+        needle = word.encode()
+        for path in chain(packages, paths):
+            data = self._bytes_of(path)
+            if needle in data and may_matter(path, data.decode(errors="replace")):
+                yield path
+
+    def _bytes_of(self, path: str) -> bytes:
+        if path not in self._sources:
+            try:
+                self._sources[path] = documents.read_bytes(path)
+            except (OSError, ValueError):
+                self._sources[path] = b""
+        return self._sources[path]
+
+
+def _words_of(summary: ModuleSummary) -> set[str]:
+    """Each name by which `Modules.matching` may be asked for this file."""
+    words = {*summary.references, *summary.stored}
+    words.update(name.rpartition(".")[2] for name in summary.patched)
+    for unit in summary.units:
+        if unit.is_class:
+            words.update(unit.members, unit.attributes)
+    for each in summary.imports:
+        words.add(each.name)
+        if type(each.module) is Name:
+            words.update(each.module.parts)
+        elif type(each.module) is Module:
+            words.update(each.module.base.split(os.sep))
+    return words

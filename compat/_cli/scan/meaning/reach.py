@@ -7,6 +7,7 @@ in the project imports, and a public function of a module that has loaded.
 from __future__ import annotations
 
 import os
+from collections import deque
 from typing import Iterator, NamedTuple
 
 from ...releases.history import Name
@@ -16,9 +17,6 @@ from .linking import Linker
 from .problems import problems
 from .summary import MODULE_UNIT, Caught, Context, ModuleSummary, Reference
 from .values import Defined, Module
-
-# The name of a module in an import statement, or in a call of import_module.
-_IMPORTS = r"(?:import|from)\b[^\n(]*?\b{0}\b|import[^\n(]*\([^)]*\b{0}\b|\\\s+[\w, ]*\b{0}\b"
 
 
 class Edge(NamedTuple):
@@ -38,6 +36,8 @@ class Reach:
         self._edges: dict[Defined, list[Edge]] = {}
         self._unread: dict[Defined, Iterator[Edge]] = {}
         self._has_users: dict[Defined, bool] = {}
+        self._answers: dict[tuple[Defined, ReleaseSet, type | None], ReleaseSet] = {}
+        self._allowed_by_packages: dict[str, ReleaseSet] = {}  # by file
 
     def runs_on(
         self, path: str, context: Context, wanted: ReleaseSet, error: type | None
@@ -46,26 +46,34 @@ class Reach:
         if error in context.caught:
             return NOTHING
         wanted &= self._linker.may_hold(context.guard, path) if wanted else NOTHING
+        key = Defined(path, context.unit), wanted, error
+        if key not in self._answers:
+            self._answers[key] = self._reached(*key)
+        return self._answers[key]
+
+    def _reached(self, start: Defined, wanted: ReleaseSet, error: type | None) -> ReleaseSet:
+        """The open ways take turns, so that a short one is found before a long one is read."""
         found = NOTHING
         tried: dict[tuple[Defined, type | None], ReleaseSet] = {}
-
-        def search(unit: Defined, releases: ReleaseSet, error: type | None) -> None:
-            nonlocal found
-            releases = releases - found - tried.get((unit, error), NOTHING)
-            if not releases:
-                return
-            tried[unit, error] = tried.get((unit, error), NOTHING) | releases
+        first = Edge(start, self._packages_allow(start.path), frozenset())
+        ways = deque([(iter([first]), wanted, error)])
+        while ways:
+            edges, releases, raised = ways.popleft()
+            edge = next(edges, None) if releases - found else None
+            if edge is None:
+                continue
+            ways.append((edges, releases, raised))
+            if edge.caught is not None and raised in edge.caught:
+                continue
+            unit, raised = edge.source, None if edge.caught is None else raised
+            new = (releases & edge.releases) - found - tried.get((unit, raised), NOTHING)
+            if not new:
+                continue
+            tried[unit, raised] = tried.get((unit, raised), NOTHING) | new
             if unit.unit == MODULE_UNIT and self._is_a_start(unit):
-                found |= releases
-                return
-            for edge in self._ways_to(unit):
-                if edge.caught is None or error not in edge.caught:
-                    passed_up = None if edge.caught is None else error
-                    search(edge.source, releases & edge.releases, passed_up)
-                if not releases - found:
-                    break
-
-        search(Defined(path, context.unit), wanted & self._packages_allow(path), error)
+                found |= new
+            else:
+                ways.append((self._ways_to(unit), new, raised))
         return found
 
     def _is_a_start(self, module: Defined) -> bool:
@@ -76,9 +84,10 @@ class Reach:
     def _is_used(self, unit: Defined) -> bool:
         """Whether anything leads here, but for a circle of units that nothing else leads to."""
         if unit not in self._has_users:
-            seen, pending = {unit}, [self._uses_of(unit)]
+            seen, pending = {unit}, deque([self._uses_of(unit)])
             self._has_users[unit] = False
             while pending and not self._has_users[unit]:
+                pending.rotate()  # the open ways take turns here too
                 edge = next(pending[-1], None)
                 if edge is None:
                     pending.pop()
@@ -132,6 +141,8 @@ class Reach:
 
     def _packages_allow(self, path: str) -> ReleaseSet:
         """Where no package around the file refuses to load, as `compat.require` there would."""
+        if path in self._allowed_by_packages:
+            return self._allowed_by_packages[path]
         allowed = EVERYTHING
         for package in _packages_around(imports.base_of(path)):
             summary = self._modules.summary(imports.file_of(package))
@@ -139,6 +150,7 @@ class Reach:
                 # A package that fails by mistake has a finding of its own, which hides no other.
                 finishes = self._linker.may_hold(summary.units[MODULE_UNIT].finishes, summary.path)
                 allowed &= finishes | _mistakes(summary) if allowed - finishes else allowed
+        self._allowed_by_packages[path] = allowed
         return allowed
 
     def _uses_of(self, unit: Defined) -> Iterator[Edge]:
@@ -159,23 +171,19 @@ class Reach:
 
     def _importers(self, path: str) -> Iterator[Edge]:
         base = imports.base_of(path)
-        for summary in self._others(path, os.path.basename(base), _IMPORTS):
-            if not _is_within(summary.path, base) and summary.path != path:
+        for summary in self._deciding(path, self._modules.importing(path)):
+            if not imports.is_within(summary.path, base) and summary.path != path:
                 for each in summary.imports:
-                    module = each.module
-                    if type(module) is Module and _is_within(
-                        os.path.join(module.base, each.name), base
-                    ):
+                    package = each.module.base if type(each.module) is Module else ""
+                    if imports.is_within(package + os.sep + each.name, base):
                         yield from self._edge(summary, each.context)
 
     def _referrers(self, defined: Defined) -> Iterator[Edge]:
         unit = self._linker.unit(defined)
         parent = self._linker.unit(Defined(defined.path, unit.parent))
         is_nested = unit.parent != MODULE_UNIT and not parent.is_class
-        summaries = (
-            [self._summary(defined.path)] if is_nested else self._others(defined.path, unit.name)
-        )
-        for summary in summaries:
+        anywhere = self._deciding(defined.path, self._modules.matching(defined.path, unit.name))
+        for summary in [self._summary(defined.path)] if is_nested else anywhere:
             for reference in summary.references.get(unit.name, []):
                 if self._may_mean(reference, summary, defined):
                     yield from self._edge(summary, reference.context)
@@ -200,10 +208,10 @@ class Reach:
             each.name in (unit.name, "*") for each in summary.imports
         )
 
-    def _others(self, path: str, word: str, *pattern: str) -> Iterator[ModuleSummary]:
+    def _deciding(self, path: str, summaries: Iterator[ModuleSummary]) -> Iterator[ModuleSummary]:
         """What a test does decides nothing for the package."""
         is_test = self._modules.is_test(path)
-        for summary in self._modules.matching(path, word, *pattern):
+        for summary in summaries:
             if is_test or not self._modules.is_test(summary.path):
                 yield summary
 
@@ -217,10 +225,6 @@ class Reach:
         summary = self._modules.summary(path)
         assert summary is not None  # a unit came from it
         return summary
-
-
-def _is_within(path: str, base: str) -> bool:
-    return path.rstrip(os.sep) == base or path.startswith(base + os.sep)
 
 
 def _packages_around(base: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ import tokenize
 import warnings
 from typing import NamedTuple
 
-from ...project.files import is_copy_of_compat
+from ...project.files import is_copy_of_compat, python_files
 from ...trees import decode_python
 from ...writing import LeftAlone
 from ..meaning import imports
@@ -107,7 +107,7 @@ class Surroundings:
     def allow_the_import(self, path: str) -> bool:
         home = self._modules.home(path)
         if home not in self._build_files:
-            self._build_files[home] = self._run_by_builds(list(self._modules.sources(home)))
+            self._build_files[home] = self._run_by_builds(list(python_files(home)))
         is_built = path in self._build_files[home] or os.path.basename(path) in _BUILD_SCRIPTS
         return not is_built and not self._has_its_own_compat(path)
 
