@@ -157,7 +157,7 @@ def add_class(key: str, kind: type) -> None:
     if is_ours(metaclass.__module__):
         names.update(set(dir(metaclass)) - set(dir(type)))
     if is_enum:
-        names.update(kind.__members__)
+        names.update(kind.__members__, vars(kind))  # what counts as a member depends on Python
     if is_enum or not is_lazy:
         facts[key].add("*")
     # A Module's __getattr__ gives only the parameters, buffers and modules that were assigned.

@@ -150,6 +150,13 @@ def test_the_change_comes_in_the_release_that_its_row_names(row, tmp_path):
     assert row.link.startswith("https://github.com/pytorch/pytorch/")
 
 
+def test_the_switch_restores_the_old_behaviour(monkeypatch):
+    [row] = [row for row in changes() if row.switch]
+    monkeypatch.setenv(row.switch, "1")
+    with quietly():
+        assert not PROBES[row.name]()
+
+
 @pytest.mark.needs("DDP on the CPU")
 def test_the_argument_that_the_index_says_moved_has_moved(findings):
     code = "import torch\ntorch.nn.parallel.DistributedDataParallel(m, None, None, 0, True, group)"

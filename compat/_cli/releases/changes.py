@@ -24,6 +24,7 @@ class Change(NamedTuple):
     link: str
     use: str = "call"
     without: str = ""
+    switch: str = ""
     given: dict[str, object] = {}  # noqa: RUF012
     omitted_or: dict[str, object] = {}  # noqa: RUF012
     unless: dict[str, str] = {}  # noqa: RUF012
@@ -44,6 +45,11 @@ def changes() -> list[Change]:
 def last_names() -> frozenset[str]:
     """The last part of each row's name, for a quick look at whether a call may have a row."""
     return frozenset(row.name.rpartition(".")[2] for row in changes())
+
+
+@lru_cache(maxsize=None)
+def switches() -> frozenset[str]:
+    return frozenset(row.switch for row in changes() if row.switch)
 
 
 @lru_cache(maxsize=None)

@@ -121,9 +121,17 @@ class Judge:
         releases = runs_on(wanted, error)
         if releases and problem.trouble is Trouble.NOT_LOADED:
             return releases - self._submodules.loaded_on(summary.path, problem.name, releases)
+        if releases and problem.change and self._is_switched_off(summary, problem.change.switch):
+            return NOTHING
         is_a_name = problem.error in (AttributeError, ImportError)
         may_be_supplied = releases and is_a_name and not _is_of_super(use)
         return NOTHING if may_be_supplied and self._is_supplied(summary, problem.name) else releases
+
+    def _is_switched_off(self, summary: ModuleSummary, switch: str) -> bool:
+        """Whether the project sets the environment variable that undoes a change."""
+        mentioning = self._modules.matching(summary.path, switch) if switch else iter([])
+        deciding = self._modules.deciding(summary.path, mentioning)
+        return any(switch in each.stored for each in deciding)
 
     def _is_supplied(self, summary: ModuleSummary, name: Name) -> bool:
         """Whether the project sets the name itself, as a back-port or in a subclass."""

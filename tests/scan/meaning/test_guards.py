@@ -23,6 +23,7 @@ GATES = {
     "a helper beside another test": "is_torch_greater_or_equal('2.N') and ready",
     "a helper of two numbers": "torch_version_ge(2, N)",
     "a helper that is given the version": "check_version(torch_version, '2.N')",
+    "a getter that is given the name": "parse(get_version_safe(torch.__name__)) >= parse('2.N')",
     "a requirement": "RequirementCache('torch>=2.N')",
 }
 SHAPES = {
@@ -363,11 +364,21 @@ def test_a_test_of_the_device(findings, case):
             def train(optimizer: torch.optim.Optimizer):
                 optimizer.step()
             """,
+        "LAPACK's names on an unknown object": "F.linalg.potrf(x)",
+        "a class for one device": """
+            class XPUAccelerator:
+                def teardown(self):
+                    torch.xpu.empty_cache()
+            """,
+        "an enum whose members depend on Python": """
+            from torch.distributed.algorithms.ddp_comm_hooks import DDPCommHookType
+            DDPCommHookType.FP16_COMPRESS
+            """,
         "a default that inspect does not see": "import torch.fx; torch.fx.Graph().placeholder('x')",
         "builtins whose overloads 2.7's binary hides": "torch.round(torch.transpose(x, 0, 1))",
     }
 )
-def test_calls_that_every_release_takes(findings, case):
+def test_what_only_looks_like_a_fault(findings, case):
     assert findings(in_a_file(case), requires="torch>=1.13") == []
 
 

@@ -1,5 +1,7 @@
 """CP304 and CP307. tests/releases/test_changes.py shows each change on real releases."""
 
+import pytest
+
 from scanning import cases
 
 SCHEDULERS = "torch.optim.lr_scheduler"
@@ -71,3 +73,12 @@ def test_silent(findings, case):
 
 def test_a_default_that_few_notice_is_no_fault(findings):
     assert findings("torch.optim.SGD(p, lr=1).zero_grad()", requires="torch>=1.13") == []
+
+
+@pytest.mark.parametrize("setting", ["os.environ[KEY] = '1'", "os.environ.setdefault(KEY, '1')"])
+def test_a_project_that_switches_the_change_off(findings, setting):
+    setting = "import os\n" + setting.replace("KEY", "'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'")
+    files = {"pyproject.toml": "", "pkg/__init__.py": "", "pkg/a.py": "import torch\ntorch.load(f)"}
+    assert findings({**files, "pkg/__init__.py": setting}) == []
+    assert findings({**files, "pkg/__init__.py": setting}, "pkg/a.py") == []
+    assert len(findings({**files, "tests/conftest.py": setting})) == 1

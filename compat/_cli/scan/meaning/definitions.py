@@ -130,6 +130,9 @@ def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) ->
     reading.scope, reading.parent = outer, parent
     if reading.reached is unit.defined_when or node.decorator_list:  # a marker stops only the class
         reading.reached = before
+    device = guesses.device_named(node.name)
+    if device:  # only someone who has the device uses a class such as XPUAccelerator
+        unit.defined_when = guards.both(unit.defined_when, operations.has_device(device))
 
 
 def _unit(reading: Reading, node: ast.FunctionDef | ast.ClassDef) -> Unit:
@@ -180,6 +183,7 @@ def finish_module(reading: Reading) -> None:
         for unit in sorted(reading.unread, key=lambda unit: unit not in reading.version_functions):
             if unit in reading.unread:
                 reading.unread[unit]()
+    reading.version_functions.clear()  # they refer back to the reading, which would keep the tree
     for statement in reading.document.tree.body:
         target = getattr(statement, "targets", [getattr(statement, "target", None)])[0]
         name = statement.name if isinstance(statement, FUNCTIONS) else last_name(target)

@@ -9,7 +9,7 @@ import operator
 from typing import Any, Callable
 
 from ...releases import index
-from ...releases.changes import last_names
+from ...releases.changes import last_names, switches
 from ...releases.history import Name, flag, history
 from ...trees import last_name
 from ..syntax.scopes import Scope
@@ -221,6 +221,8 @@ def _shape(node: ast.Call, name: str, arguments: Arguments) -> Shape:
 def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, Value]) -> Value:
     """The calls whose meaning depends on where they stand."""
     first, second = given.get(0), given.get(1)
+    if path in ("os.environ.setdefault", "os.putenv"):
+        _set_in_environment(reading, first)
     if path == "builtins.super":
         return operations.base_of(reading.instance)
     if path == "builtins.isinstance" and type(second) is Name:
@@ -432,6 +434,13 @@ def assign(reading: Reading, target: ast.expr, binding: Binding) -> None:
                 assign(reading, each, Binding(operations.item(whole, position), source))
     else:
         _other(reading, target)
+        if type(target) is ast.Subscript and last_name(target.value) == "environ":
+            _set_in_environment(reading, reading.values.get(target.slice))
+
+
+def _set_in_environment(reading: Reading, key: Value) -> None:
+    if type(key) is Constant and str(key.value) in switches():
+        reading.summary.stored.add(key.value)
 
 
 def instance_of(reading: Reading, annotation: ast.expr, *, is_evaluated: bool) -> Value:

@@ -44,23 +44,24 @@ _OPERATORS = {f"operator.{function.__name__}": sign for sign, function in SIGNS.
 # A function with one of these words does something with a version, and asks nothing about it.
 _NO_QUESTIONS = set("get set log print warn deprecate patch mock override parse".split())
 _NO_QUESTIONS |= {"skip", "install", "update", "add"}
+_WORDS_OF_A_GETTER = {"get", "version", "package", "pkg", "installed", "module", "lib", "safe"}
 _CLAUSE = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*([0-9][\w.]*)\s*")
 # The attributes that some release of Tensor lacks, and that objects of other classes often have:
-# builtins, numpy's arrays and functions, data frames and configurations.
+# builtins, numpy's arrays and functions, LAPACK's wrappers, data frames and configurations.
 SHARED_WITH_OTHERS = set(
     """H T absolute acosh adjoint amax amin angle arccos arccosh arcsin arcsinh arctan arctan2
     arctanh argwhere asinh atanh bitwise_and bitwise_left_shift bitwise_not bitwise_or
     bitwise_right_shift bitwise_xor bool broadcast_to cdouble cfloat cholesky clip
     col_indices conj copysign corrcoef count_nonzero cov cummax cummin deg2rad dequantize
     diff dim_order divide dsplit eig exp2 fft fix fliplr flipud float_power floor_divide
-    fmax fmin frexp gcd grad_dtype greater greater_equal heaviside histogram hsplit hypot
+    fmax fmin frexp gcd gels gesv grad_dtype greater greater_equal heaviside histogram hsplit hypot
     i0 ifft imag index inner ipu irfft isfinite isinf isnan isneginf isposinf isreal istft
     itemsize kron lcm ldexp less less_equal logaddexp logaddexp2 logical_and logical_not
     logical_or logical_xor logit lstsq lu lu_solve mT maximum minimum moveaxis mtia
     multiply names nan_to_num nanmean nanmedian nanquantile nansum nbytes ndim negative
-    nextafter not_equal outer positive put q_scale q_zero_point qr qscheme quantile
+    nextafter not_equal outer positive potrf potri potrs pstrf put q_scale q_zero_point qr qscheme quantile
     rad2deg ravel real rename rfft row_indices sgn signbit sinc solve square subtract
-    swapaxes tile true_divide unflatten vdot vsplit xpu""".split()
+    swapaxes tile trtrs true_divide unflatten vdot vsplit xpu""".split()
 )
 
 
@@ -91,6 +92,15 @@ def version_named(name: str) -> Installed | None:
         if said[-1] == part or said[-2:] in ([part, "version"], [part, "ver"], [part, "v"]):
             return parsed.then(getattr, part, form=form, suffix=Suffix.NOTHING)
     return parsed if package and said[-1] == "version" else None
+
+
+def version_of(function: str, argument: Value) -> Installed | None:
+    """For a call such as `get_version("torch")`."""
+    if type(argument) is not Constant or argument.value not in [*FRAMEWORKS]:
+        return None
+    said = set(words(function))
+    is_a_getter = "version" in said and said <= _WORDS_OF_A_GETTER
+    return version_named(f"{argument.value}_version") if is_a_getter else None
 
 
 def version_in_environment(key: object) -> Installed | None:

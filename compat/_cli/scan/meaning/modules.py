@@ -71,6 +71,10 @@ class Modules:
             self._is_test[path] = guesses.is_test(PurePath(os.path.relpath(path, self.home(path))))
         return self._is_test[path]
 
+    def deciding(self, path: str, summaries: Iterator[ModuleSummary]) -> Iterator[ModuleSummary]:
+        """Those that have a say about the file. What a test does decides nothing for a package."""
+        return (each for each in summaries if self.is_test(path) or not self.is_test(each.path))
+
     def matching(self, near: str, word: str, pattern: str = r"\b{}\b") -> Iterator[ModuleSummary]:
         """The summaries of the files, in the project of `near`, that may have to do with a word.
 

@@ -79,6 +79,8 @@ def attribute(owner: Value, name: str) -> Value:
             installed = versions.imported(str(owner.then(name)), is_of_a_module=True)
             if installed:
                 return installed
+        if name == "__name__" and len(owner.parts) == 1:
+            return Constant(owner.framework)
         if name in ("__dict__", "__code__"):
             return Members(owner, are_parameters=name == "__code__")
         return owner.then(name) if len(owner.parts) < _MAX_PARTS else None
@@ -313,6 +315,8 @@ def call(callee: Value, name: str, arguments: Arguments) -> Value:
     if len(arguments) == 1 and name in guesses.PARSERS and is_imported:
         return convert(arguments[0][1], "parse")
     guess: Value = guesses.version_named(name)
+    if len(arguments) == 1 and guesses.version_of(name, arguments[0][1]):
+        return guesses.version_of(name, arguments[0][1])
     if arguments and guesses.may_be_helper(name):
         guess = helper(name, arguments) or guess
         if type(guess) in (Truth, Pending):

@@ -171,7 +171,7 @@ class Reach:
 
     def _importers(self, path: str) -> Iterator[Edge]:
         base = imports.base_of(path)
-        for summary in self._deciding(path, self._modules.importing(path)):
+        for summary in self._modules.deciding(path, self._modules.importing(path)):
             if not imports.is_within(summary.path, base) and summary.path != path:
                 for each in summary.imports:
                     package = each.module.base if type(each.module) is Module else ""
@@ -182,7 +182,8 @@ class Reach:
         unit = self._linker.unit(defined)
         parent = self._linker.unit(Defined(defined.path, unit.parent))
         is_nested = unit.parent != MODULE_UNIT and not parent.is_class
-        anywhere = self._deciding(defined.path, self._modules.matching(defined.path, unit.name))
+        mentioning = self._modules.matching(defined.path, unit.name)
+        anywhere = self._modules.deciding(defined.path, mentioning)
         for summary in [self._summary(defined.path)] if is_nested else anywhere:
             for reference in summary.references.get(unit.name, []):
                 if self._may_mean(reference, summary, defined):
@@ -207,13 +208,6 @@ class Reach:
         return summary.path == defined.path or any(
             each.name in (unit.name, "*") for each in summary.imports
         )
-
-    def _deciding(self, path: str, summaries: Iterator[ModuleSummary]) -> Iterator[ModuleSummary]:
-        """What a test does decides nothing for the package."""
-        is_test = self._modules.is_test(path)
-        for summary in summaries:
-            if is_test or not self._modules.is_test(summary.path):
-                yield summary
 
     def _edge(self, summary: ModuleSummary, context: Context) -> Iterator[Edge]:
         """None for a line that never runs, as under TYPE_CHECKING. It is no use at all."""

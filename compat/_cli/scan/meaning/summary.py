@@ -72,7 +72,8 @@ class ModuleSummary:
     uses: list[Use] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
     references: dict[str, list[Reference]] = field(default_factory=dict)  # by name
-    stored: set[str] = field(default_factory=set)  # attributes assigned on anything but `self`
+    # The attributes that the file assigns on anything but `self`, and the switches that it sets.
+    stored: set[str] = field(default_factory=set)
     patched: set[str] = field(default_factory=set)  # the framework's names that the file assigns
     # For each top-level name that is about versions, the words in its definition.
     words: dict[str, frozenset[str]] = field(default_factory=dict)
