@@ -16,8 +16,8 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from functools import lru_cache
 from collections import Counter
+from functools import lru_cache
 from itertools import accumulate
 from operator import or_
 from pathlib import Path

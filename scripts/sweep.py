@@ -56,7 +56,8 @@ def run(row, pytest_arguments):
         command += ["-x", "testenv.deps+=" + "\n".join(requirements(row))]
         command += ["-x", "testenv.commands=pytest {posargs}"]  # without coverage
         # The support page is generated from the results, so it is stale until the sweep ends.
-        command += ["--", "-q", "-m", "not slow and not native", "-k", "not generated_parts"]
+        command += ["--", "-q", "-k", "not generated_parts"]
+        command += ["-m", "not slow and not native and not no_framework"]
         command += pytest_arguments
         environment = {**os.environ, "UV_CACHE_DIR": os.path.join(folder, "cache")}
         done = subprocess.run(command, env=environment, capture_output=True, text=True)

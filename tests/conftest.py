@@ -1,5 +1,6 @@
 import importlib
 import os
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -52,6 +53,15 @@ def default_device(request):
     else:
         with importlib.import_module("torch").device(device):
             yield
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` looks at the markers
+def pytest_collection_modifyitems(items):
+    for item in items:
+        folder = item.path.relative_to(Path(__file__).parent).parts[0]
+        is_of_the_tools = folder in ("project", "scan") or item.path.name.startswith("test_matrix")
+        if is_of_the_tools and item.path.name != "test_real_releases.py":
+            item.add_marker(pytest.mark.no_framework)
 
 
 def pytest_runtest_setup(item):

@@ -62,14 +62,12 @@ def prefetching_needs_workers():
 def hub_asks_on_stdin(folder):
     if not is_from("torch", "1.12"):  # the question is new there
         return False
-    (folder / "someone_model_main").mkdir()
-    (folder / "someone_model_main" / "hubconf.py").write_text("def model(): pass")
     asked = mock.Mock(return_value="y")
-    # With `force_reload`, the question comes just before the download, which is cut off here.
+    # The question comes just before the download, which is cut off here.
     cut_off = mock.patch.object(torch.hub, "download_url_to_file", side_effect=InterruptedError)
     in_folder = mock.patch.object(torch.hub, "_hub_dir", str(folder))
     with cut_off, in_folder, mock.patch("builtins.input", asked), pytest.raises(InterruptedError):
-        torch.hub.load("someone/model:main", "model", force_reload=True, skip_validation=True)
+        torch.hub.load("someone/model:main", "model", skip_validation=True)
     return asked.called
 
 
@@ -123,6 +121,17 @@ def decoder_passes_is_causal():
     return raises(TypeError, "tgt_is_causal", decoder, torch.ones(1, 1, 2), torch.ones(1, 1, 2))
 
 
+def transformer_passes(keyword, part):
+    if not is_from("torch", "1.2"):  # the class is new there
+        return False
+    stand_in = mock.Mock(return_value=torch.ones(1, 1, 2))
+    model = torch.nn.Transformer(2, 1, 1, 1)
+    delattr(model, part)
+    setattr(model, part, stand_in)
+    model(torch.ones(1, 1, 2), torch.ones(1, 1, 2))
+    return keyword in stand_in.call_args[1]
+
+
 PROBES = {
     "torch.load": load_refuses_objects,
     "torch.onnx.export": export_needs_onnxscript,
@@ -137,6 +146,8 @@ PROBES = {
     "torch.export.export": export_runs_python,
     "torch.nn.TransformerEncoderLayer().forward": encoder_passes_is_causal,
     "torch.nn.TransformerDecoderLayer().forward": decoder_passes_is_causal,
+    "torch.nn.TransformerEncoder().forward": lambda: transformer_passes("is_causal", "encoder"),
+    "torch.nn.TransformerDecoder().forward": lambda: transformer_passes("tgt_is_causal", "decoder"),
 }
 
 

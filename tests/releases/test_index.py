@@ -70,7 +70,7 @@ OWNERS = {
 
 
 def names_of(framework):
-    """(name, keyword) for every attribute that the owners have in any release, and many keywords."""
+    """(name, keyword) for every attribute of the owners in any release, and many keywords."""
     names = sorted({f"{owner}.{word}" for owner in OWNERS[framework] for word in words_of(owner)})
     pairs = {(name, "") for name in names}
     for name in random.Random(0).sample(names, min(len(names), 2000)):
@@ -112,7 +112,8 @@ def test_the_index_agrees_with_the_installed_release(framework, tmp_path):
 BUILTIN_CALLS = """
     torch.transpose(input=x,dim0=0,dim1=1) torch.round(x,decimals=1) torch.mul(x,x,out=x.clone())
     torch.div(x,x,rounding_mode="floor") torch.sort(x,stable=True) torch.argsort(x,stable=True)
-    torch.std(x,0,correction=0) torch.zeros_like(x,memory_format=None) torch.nonzero(x,as_tuple=True)
+    torch.std(x,0,correction=0) torch.zeros_like(x,memory_format=None)
+    torch.nonzero(x,as_tuple=True)
     torch.ones(2,pin_memory=False) torch.searchsorted(x,x,side="left") torch.ones(2,names=None)
     torch.nn.functional.scaled_dot_product_attention(x,x,x,scale=1.0)
     torch.nn.functional.scaled_dot_product_attention(x,x,x,enable_gqa=False)

@@ -93,7 +93,7 @@ def requires_python(project: Project) -> str:
 
 
 def test_requirements(project: Project, extras: list[str], groups: list[str]) -> TestRequirements:
-    """The named extras and groups. With none, whatever the project calls its tests' requirements."""
+    """The named extras and groups. With none, those that the project has for its tests."""
     all_extras = list(chain.from_iterable(each.extras for each in metadata_of(project)))
     all_groups = list(table_at(project.pyproject, "dependency-groups"))
     if extras or groups:

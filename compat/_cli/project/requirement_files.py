@@ -9,7 +9,7 @@ from pathlib import Path
 _INCLUDE = re.compile(r"(?:-r|--requirement)[\s=]*(.+)")
 _TEST_WORDS = {"test", "tests", "testing"}
 # Words in the names of files that do not list what users install.
-_OTHER_WORDS = {*"doc docs documentation dev develop devel development lint ci".split()}
+_OTHER_WORDS = {*"doc docs documentation readthedocs dev develop devel development lint ci".split()}
 
 
 def read_text(path: Path) -> str:
@@ -34,7 +34,8 @@ def requirements_in(path: Path, seen: frozenset[Path] = frozenset()) -> list[str
 
 
 def main_files(root: Path) -> list[Path]:
-    return [path for path in _all_files(root) if _name(path, root) == "requirements.txt"]
+    found = [path for path in _all_files(root) if path.name.lower() == "requirements.txt"]
+    return sorted(found, key=lambda path: len(path.parts))[:1]  # or requirements/requirements.txt
 
 
 def other_files(root: Path) -> list[Path]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from packaging.version import Version
 
@@ -24,6 +24,7 @@ class Change(NamedTuple):
     link: str
     use: str = "call"
     without: str = ""
+    passed_as: Sequence[str] = ()
     switch: str = ""
     given: dict[str, object] = {}  # noqa: RUF012
     omitted_or: dict[str, object] = {}  # noqa: RUF012
@@ -58,6 +59,16 @@ def changes_of(name: Name, use: str) -> list[Change]:
     rows = [row for row in changes() if row.use == use and row.name.endswith(f".{name.parts[-1]}")]
     places = history(name).places.keys() - {""}
     return [row for row in rows if places & history(named(row.name)).places.keys()]
+
+
+@lru_cache(maxsize=None)
+def stand_ins(callee: Name) -> list[tuple[Change, str]]:
+    """The rows about objects that are passed to this class, each with the parameter's name."""
+    rows = [row for row in changes() if row.passed_as]
+    rows = [row for row in rows if row.passed_as[0].endswith(f".{callee.parts[-1]}")]
+    places = history(callee).places.keys()
+    rows = [row for row in rows if places & history(named(row.passed_as[0])).places.keys()]
+    return [(row, row.passed_as[1]) for row in rows]
 
 
 @lru_cache(maxsize=None)

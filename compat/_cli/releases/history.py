@@ -10,7 +10,7 @@ from .release_set import NOTHING, ReleaseSet, every_release, from_mask, union
 
 CALL = "()"  # as a part of a name: the result of calling what comes before
 # The keys in the index that a name leads to, each with the releases where it does. A key that ends
-# in "()" is an instance of that class, and the empty key is something that the index cannot see into.
+# in "()" is an instance of that class, and the empty key is what the index cannot see into.
 Places = Dict[str, ReleaseSet]
 
 

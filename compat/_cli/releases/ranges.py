@@ -75,7 +75,7 @@ def assumed(framework: str) -> Range:
 
 
 def given(requirements: Iterable[str], source: str) -> dict[str, Range]:
-    """The ranges in a flag or a setting. These are a request, so one that cannot be met is an error."""
+    """The ranges in a flag or a setting. Each is a request, so one that is not met is an error."""
     lines = []
     for text in requirements:
         try:

@@ -75,7 +75,8 @@ def _remarks(name: Name, found: History) -> Iterator[str]:
     if found.deprecated:
         yield f"It is deprecated in {found.deprecated}"
     if len(name.parts) > 1 and not_loaded(name):
-        yield f"In {not_loaded(name)}, `import {name.framework}` does not load it: import it by name"
+        bare_import = f"`import {name.framework}`"
+        yield f"In {not_loaded(name)}, {bare_import} does not load it: import it by name"
     for use in ("call", "isinstance", "override"):
         for change in changes_of(name, use):
             yield f"From {change.release}, {change.effect}: {change.advice} ({change.link})"
@@ -91,7 +92,7 @@ def _never(shown: str, framework: str, absent: ReleaseSet) -> CompatValueError:
 
 
 def _in_any_way(written: Name) -> tuple[Name, History]:
-    """By attribute or by import, which differ where a function hides a module, or on an instance."""
+    """On an instance, by attribute or by import. A function may hide a module from one of them."""
     name = written.first(1)
     for part in written.parts[1:]:
         instance = result_of(name) if name.parts[-1][0].isupper() or part == CALL else None

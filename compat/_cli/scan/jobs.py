@@ -103,7 +103,7 @@ def _selected(project: Project, options: argparse.Namespace) -> set[str]:
 
 
 def _checked_ranges(project: Project, options: argparse.Namespace, notes: list[str]) -> Declared:
-    """The project's ranges. This notes what they leave unchecked, or refuses if that was asked for."""
+    """The project's ranges. A check that they rule out gets a note, or an error if selected."""
     declared = declared_ranges(project, options.requires)
     notes += declared.unread
     allowed = list(declared.ranges.values())

@@ -477,7 +477,8 @@ FAULTY = {
 FROM_OLDER = {
     "too many positions": (
         "1.7",
-        "CP302 torch.optim.lr_scheduler._LRScheduler with 3 positional arguments was removed in 2.7",
+        "CP302 torch.optim.lr_scheduler._LRScheduler with 3 positional arguments "
+        "was removed in 2.7",
         """
         class Flat(torch.optim.lr_scheduler._LRScheduler):
             def __init__(self, optimizer):
@@ -502,7 +503,8 @@ FROM_OLDER = {
         """
         class Layer(torch.nn.TransformerDecoderLayer):
             def forward(
-                self, tgt, memory, tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask
+                self, tgt, memory, tgt_mask, memory_mask,
+                tgt_key_padding_mask, memory_key_padding_mask
             ):
                 return tgt
         def run(x=torch.ones(1, 1, 2)):

@@ -374,6 +374,21 @@ def test_a_test_of_the_device(findings, case):
             from torch.distributed.algorithms.ddp_comm_hooks import DDPCommHookType
             DDPCommHookType.FP16_COMPRESS
             """,
+        "a checkpoint with a pickler of its own": "torch.load(path, pickle_module=mine)",
+        "a version that two branches parse": """
+            if torch.__version__.endswith("+cpu"):
+                installed = parse(torch.__version__.rstrip("+cpu"))
+            else:
+                installed = parse(torch.__version__)
+            if installed < parse("1.7.0"):
+                import torch._overrides
+            """,
+        "super() in an abstract class, which is mixed into others": """
+            from abc import ABC
+            class Recurrent(ABC, torch.nn.RNNBase):
+                def forward(self, x, hx):
+                    return super().forward(x, hx=hx)
+            """,
         "a default that inspect does not see": "import torch.fx; torch.fx.Graph().placeholder('x')",
         "builtins whose overloads 2.7's binary hides": "torch.round(torch.transpose(x, 0, 1))",
     }

@@ -89,7 +89,8 @@ def test_the_order_and_the_summary(scan):
         "pkg/__init__.py": "from .flags import WITH_PT24",
         "pkg/flags.py": "import torch\nWITH_PT24 = torch.__version__ >= '2.4'",
         "pkg/a.py": "import torch\ndef f():\n    torch.compiler.is_compiling()",
-        "pkg/b.py": "import pkg, torch\nif pkg.WITH_PT24:\n    torch.amp.custom_fwd\ntorch.jit.script",
+        "pkg/b.py": "import pkg, torch\nif pkg.WITH_PT24:\n    torch.amp.custom_fwd\n"
+        "torch.jit.script",
         "pkg/c.py": "import torch\ntorch.amp.custom_fwd  # compat: ignore[CP301]",
     }
     first, second, *summary = scan(files, "--requires", "torch>=2.1")

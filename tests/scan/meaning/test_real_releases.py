@@ -14,6 +14,10 @@ CASES = {
     **{name: ("1.0", code) for name, (_, code) in FAULTY.items()},
     **{name: (oldest, code) for name, (oldest, _, code) in FROM_OLDER.items()},
 }
+CASES["an operator"] = (
+    "1.3",
+    CASES["an operator"][1],
+)  # older releases cannot list their operators
 # Each case gets a fork of a process that has imported torch and nothing else.
 RUN_EACH = """
 import json, os, sys, traceback, warnings
@@ -51,6 +55,6 @@ def test_a_package_has_a_fault_exactly_if_it_fails(findings, failures, name):
     oldest, code = CASES[name]
     version = require("torch").__version__.partition("+")[0]
     if not is_from("torch", oldest):
-        pytest.skip(f"torch {version} lacks the class or the argument that this case starts from")
+        pytest.skip(f"torch {version} lacks the class, argument or list that this case starts from")
     found = findings(package(code), "--select", "CP301,CP302,CP305", requires=f"torch=={version}")
     assert bool(found) == bool(failures[name]), (found, failures[name])

@@ -22,7 +22,9 @@ REPORTED = {
         """
         from pkg_resources import get_distribution
         get_distribution('ray').version > '2.9'
-        """, '"ray"'),
+        """,
+        '"ray"',
+    ),
     "an alias and a named bound": (
         """
         from torch.version import cuda as c

@@ -33,7 +33,9 @@ HARMLESS = {
     "a bound with a label": "V(torch.__version__) == V('2.4.0+cu121')",
     "a dev bound": "V(torch.__version__) > V('2.4.0.dev0')",
     "another package's helper": "is_torch_xla_version('>', '2.2')",
-    "a helper that takes the base": "compare_version('torch', operator.gt, '2.2', use_base_version=True)",
+    "a helper that takes the base": """
+        compare_version('torch', operator.gt, '2.2', use_base_version=True)
+        """,
     "compat's own versions": """
         import compat
         compat.parse_version(torch.__version__) <= compat.parse_version('2.4')

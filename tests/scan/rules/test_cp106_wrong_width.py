@@ -51,7 +51,9 @@ REPORTED = {
 }
 HARMLESS = {
     "wire codes": "CODES = {torch.float: 1, torch.double: 2, torch.half: 3}",
-    "flags": "FLAGS = {torch.int8: 1, torch.half: 2, torch.float: 4, torch.double: 8, torch.bfloat16: 16}",
+    "flags": """
+        FLAGS = {torch.int8: 1, torch.half: 2, torch.float: 4, torch.double: 8, torch.bfloat16: 16}
+        """,
     "block sizes": "BLOCK_SIZE = {torch.half: 128, torch.bfloat16: 128, torch.float: 64}",
     "mantissa bits": "MANTISSA_BITS = {torch.half: 10, torch.float: 23}",
     "totals": "total_bytes = {torch.half: 0, torch.float: 0}",
@@ -74,7 +76,9 @@ HARMLESS = {
         def itemsize(dtype):
             return f() if dtype == torch.bfloat16 else 2 if dtype == 'half' else 4
         """,
-    "an entry that a later key replaces": "SIZES = {torch.half: 4, torch.float: 4, torch.float16: 2}",
+    "an entry that a later key replaces": """
+        SIZES = {torch.half: 4, torch.float: 4, torch.float16: 2}
+        """,
 }
 
 

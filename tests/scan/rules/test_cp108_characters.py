@@ -12,9 +12,15 @@ REPORTED = {
 }
 HARMLESS = {
     "a storage's size": "t.storage().size() == t.numel()",
-    "a prefix with its dot": "torch.__version__.startswith('2.1.'), torch.__version__.startswith('2.')",
-    "prefixes that fit one series": "torch.__version__.startswith('1.8'), torch.__version__.startswith('2.10')",
-    "words in a version": "'dev' in torch.__version__, '+cu' in torch.__version__, int(torch.__version__[0])",
+    "a prefix with its dot": """
+        torch.__version__.startswith('2.1.'), torch.__version__.startswith('2.')
+        """,
+    "prefixes that fit one series": """
+        torch.__version__.startswith('1.8'), torch.__version__.startswith('2.10')
+        """,
+    "words in a version": """
+        'dev' in torch.__version__, '+cu' in torch.__version__, int(torch.__version__[0])
+        """,
     "a long enough slice": "torch.__version__[:4] == '1.10', torch.version.cuda == '12.1'",
 }
 

@@ -24,7 +24,8 @@ REPORTED = {
         amp.custom_fwd.x
         """,
         "torch~=2.3.0",
-        "torch.amp.custom_fwd is new in 2.4, and torch~=2.3.0 allows 2.3: no allowed release has it",
+        "torch.amp.custom_fwd is new in 2.4, and torch~=2.3.0 allows 2.3: "
+        "no allowed release has it",
     ),
     "a module": (
         "import torch.distributed.device_mesh",

@@ -1,3 +1,5 @@
+import pytest
+
 from scanning import cases
 
 # The code, its range, and its one finding.
@@ -49,3 +51,21 @@ def test_an_upper_bound_keeps_a_name(findings):
 def test_a_lazy_base_class_has_lost_nothing(findings):
     code = "from torch.utils.cpp_extension import BuildExtension\nBuildExtension.user_options"
     assert findings(code) == []
+
+
+@pytest.mark.parametrize(
+    ("use", "keyword"),
+    [
+        ("nn.TransformerEncoder(Mine(), 2)", "is_causal"),
+        (
+            "layer = Mine(); nn.TransformerDecoder(decoder_layer=layer, num_layers=2)",
+            "tgt_is_causal",
+        ),
+        ("nn.Transformer(custom_decoder=Mine())", "tgt_is_causal"),
+    ],
+)
+def test_an_object_that_stands_in_for_one_of_torchs(findings, use, keyword):
+    code = "from torch import nn\nclass Mine(nn.Module):\n    def forward(self, x{}): ...\n" + use
+    [found] = findings(code.format(""))
+    assert found.startswith("CP302") and f"without {keyword}" in found
+    assert findings(code.format(f", {keyword}=None")) == findings(code.format(", **more")) == []

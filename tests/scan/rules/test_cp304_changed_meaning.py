@@ -82,3 +82,9 @@ def test_a_project_that_switches_the_change_off(findings, setting):
     assert findings({**files, "pkg/__init__.py": setting}) == []
     assert findings({**files, "pkg/__init__.py": setting}, "pkg/a.py") == []
     assert len(findings({**files, "tests/conftest.py": setting})) == 1
+
+
+def test_issubclass_counts_as_isinstance_does(findings):
+    code = "import torch\nissubclass(kind, torch.optim.lr_scheduler._LRScheduler)"
+    [found] = findings(code, requires="torch>=1.13")
+    assert found.startswith("CP304")

@@ -11,7 +11,8 @@ from ...releases.history import Name
 from ...trees import FUNCTIONS, last_name
 from ..syntax.scopes import Scope
 from . import guards, guesses, operations
-from .expressions import evaluate, instance_of, parameters_of
+from .annotations import instance_of
+from .expressions import evaluate, parameters_of
 from .guards import UNKNOWN, Guard
 from .operations import truth
 from .problems import Access, Action, Shape

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import builtins
-import functools
 import operator
 from typing import Any, Callable
 
 from ...releases import index
-from ...releases.changes import last_names, switches
-from ...releases.history import Name, flag, history
+from ...releases.changes import last_names, stand_ins, switches
+from ...releases.history import Name, flag, history, named
+from ...releases.signatures import signatures
 from ...trees import last_name
 from ..syntax.scopes import Scope
 from . import guards, guesses, imports, operations
@@ -94,7 +94,7 @@ def _attribute(reading: Reading, node: ast.Attribute) -> Value:
 
 
 def _owner_of(reading: Reading, node: ast.Attribute) -> Value:
-    """The value of `node.value`. A chain of a framework's attributes is one use, made at its end."""
+    """The value of `node.value`. A chain of a framework's attributes is one use, at its end."""
     inner = node.value
     if type(inner) is not ast.Attribute:
         return evaluate(reading, inner)
@@ -194,8 +194,19 @@ def _call(reading: Reading, node: ast.Call) -> Value:
         value = _special_call(reading, node, callee.path, dict(arguments)) or value
     elif type(callee) is Defined:
         value = reading.version_from(callee, arguments, value)
+    elif type(callee) is Name:
+        _use_stand_ins(reading, node, callee, dict(arguments))
     _record_gates(reading, node, value)
     return value
+
+
+def _use_stand_ins(reading: Reading, node: ast.Call, callee: Name, given: dict[Any, Value]) -> None:
+    """For `TransformerEncoder(layer)`, which will call the layer as it calls torch's own."""
+    for row, parameter in stand_ins(callee):
+        position = signatures(callee)[-1][0].positional.index(parameter)
+        passed = given.get(parameter, given.get(position))
+        access = Access(Action.OVERRIDE, named(row.name).parts[-1:], Shape(0, ()))
+        reading.use(node, operations.stand_in(passed, row.name, row.without), access)
 
 
 def _arguments(reading: Reading, node: ast.Call) -> Arguments:
@@ -225,7 +236,7 @@ def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, 
         _set_in_environment(reading, first)
     if path == "builtins.super":
         return operations.base_of(reading.instance)
-    if path == "builtins.isinstance" and type(second) is Name:
+    if path in ("builtins.isinstance", "builtins.issubclass") and type(second) is Name:
         reading.use(node, second, Access(Action.ISINSTANCE))
     if type(first) is Name and type(second) is Constant and isinstance(second.value, str):
         if path == "builtins.getattr" and len(given) == 2:
@@ -441,34 +452,6 @@ def assign(reading: Reading, target: ast.expr, binding: Binding) -> None:
 def _set_in_environment(reading: Reading, key: Value) -> None:
     if type(key) is Constant and str(key.value) in switches():
         reading.summary.stored.add(key.value)
-
-
-def instance_of(reading: Reading, annotation: ast.expr, *, is_evaluated: bool) -> Value:
-    """The value of a variable that has this annotation."""
-    before = reading.is_evaluated
-    reading.is_evaluated = before and is_evaluated
-    evaluate(reading, annotation)
-    reading.is_evaluated = False
-    value = _annotated(reading, annotation)
-    reading.is_evaluated = before
-    return value
-
-
-def _annotated(reading: Reading, node: Any) -> Value:
-    kind = reading.values.get(node)
-    if type(kind) is Constant and isinstance(kind.value, str):
-        first, *attributes = kind.value.split(".")  # a forward reference
-        binding = reading.scope.look_up(first)
-        kind = functools.reduce(operations.attribute, attributes, binding and binding.value)
-    elif type(node) is ast.Subscript and last_name(node.value) == "Optional":
-        return _annotated(reading, node.slice)
-    elif type(node).__name__ == "Index":
-        return _annotated(reading, node.value)
-    elif type(node) is ast.BinOp and reading.values.get(node.right) == NONE:
-        return _annotated(reading, node.left)
-    if type(kind) in (Name, Defined, Pending):
-        return operations.call(kind, "", ())
-    return None
 
 
 _READERS: dict[str, Callable[[Reading, Any], Value]] = {

@@ -6,12 +6,9 @@ are known are combined at once. One that needs another module stays a tree until
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Callable, Iterable, Union
+from typing import Any, Callable, Iterable, Union
 
 from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, union
-
-if TYPE_CHECKING:
-    from .values import Value
 
 _MAX_DEPTH = 100  # of a tree. Pickling and linking recurse through it
 
@@ -32,8 +29,8 @@ class Question:
 
     __slots__ = ("depth", "value")
 
-    def __init__(self, value: Value, depth: int) -> None:
-        self.value = value
+    def __init__(self, value: Any, depth: int) -> None:
+        self.value = value  # a Value. Values hold guards, so that module cannot be imported here
         self.depth = depth
 
 
@@ -121,7 +118,7 @@ def narrowed(reached: Guard, test: Guard) -> Guard:
 
 
 def one_of(options: Iterable[tuple[Guard, Guard]]) -> Guard:
-    """The truth of a variable, given where each of its assignments may run, and the truth of each."""
+    """The truth of a variable, from where each assignment may run and the truth of each."""
     parts = [each for option in options for each in option]
     if all(truth is UNKNOWN for truth in parts[1::2]):
         return UNKNOWN

@@ -57,9 +57,10 @@ SHARED_WITH_OTHERS = set(
     fmax fmin frexp gcd gels gesv grad_dtype greater greater_equal heaviside histogram hsplit hypot
     i0 ifft imag index inner ipu irfft isfinite isinf isnan isneginf isposinf isreal istft
     itemsize kron lcm ldexp less less_equal logaddexp logaddexp2 logical_and logical_not
-    logical_or logical_xor logit lstsq lu lu_solve mT maximum minimum moveaxis mtia
+    logical_or logical_xor logit lstsq lu lu_solve mT maximum minimum moveaxis msort mtia
     multiply names nan_to_num nanmean nanmedian nanquantile nansum nbytes ndim negative
-    nextafter not_equal outer positive potrf potri potrs pstrf put q_scale q_zero_point qr qscheme quantile
+    nextafter not_equal outer positive potrf potri potrs pstrf put
+    q_scale q_zero_point qr qscheme quantile
     rad2deg ravel real rename rfft row_indices sgn signbit sinc solve square subtract
     swapaxes tile trtrs true_divide unflatten vdot vsplit xpu""".split()
 )
@@ -81,7 +82,7 @@ def package_named(name: str, before: tuple[str, ...] = ("version", "major", "min
 
 @lru_cache(maxsize=None)
 def version_named(name: str) -> Installed | None:
-    """The version that a variable or a function such as `TORCH_VERSION` or `major` seems to hold."""
+    """The version that a name such as `TORCH_VERSION` or `major` seems to hold."""
     if not re.search("version|major|minor", name, re.IGNORECASE):
         return None
     said, package = words(name), package_named(name)
@@ -170,7 +171,7 @@ def _sign_said(name: str) -> str:
 
 
 def demands(name: str) -> bool:
-    """Whether a gate that is called as a statement, or as a decorator, refuses and does not answer."""
+    """Whether a gate that stands as a statement or a decorator refuses and does not answer."""
     return bool({"require", "requires", "check", "assert", "ensure"} & set(words(name)))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
-from ...releases.history import MODULE, TENSOR, Name, history
+from ...releases.history import MODULE, TENSOR, Name, history, named
 from ...releases.release_set import EVERYTHING, ReleaseSet
 from . import gates, guards, guesses, imports, operations
 from .guards import ALWAYS, UNKNOWN, Combined, Guard, Known, Question
@@ -69,6 +69,7 @@ class Linker:
             operations.passes: self._passes,
             operations.receiver: self._receiver,
             operations.returns: self._returns,
+            operations.stand_in: self._stand_in,
         }
 
     def may_hold(self, guard: Guard, near: str) -> ReleaseSet:
@@ -226,11 +227,25 @@ class Linker:
             return self._receiver(owner, name)
         return None if self.defines(self._near, name, keywords) else MODULE
 
+    def _stand_in(self, given: Value, method: str, keyword: str) -> Value:
+        theirs = named(method)
+        own = self._in_class(given, theirs.parts[-1]) if type(given) is Instance else None
+        if type(given) is not Instance or type(own) is not Defined:
+            return None
+        bases = [each for each in self.lineage(given.kind) if type(each) is Name]
+        if any(base.parts[-1] in theirs.parts for base in bases):
+            return None  # a subclass of torch's own class is reported where it is defined
+        return theirs.first(-1) if {keyword, "**"}.isdisjoint(self.unit(own).parameters) else None
+
     def _has_attribute(self, owner: Any, name: str) -> Value:
         return Truth(operations.exists(owner.then(name))) if type(owner) is Name else None
 
     def _base_of(self, instance: Value) -> Super | None:
-        return Super(instance.kind) if type(instance) is Instance else None
+        if type(instance) is not Instance:
+            return None
+        # An abstract class is mixed into others, whose own bases may come first.
+        is_abstract = Foreign("abc.ABC") in self.lineage(instance.kind)
+        return None if is_abstract else Super(instance.kind)
 
     def _method(self, owner: Any, name: str, arguments: Arguments) -> Value:
         if type(owner) in (*NEEDS_LINKING, Super):

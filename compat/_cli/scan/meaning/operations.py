@@ -240,10 +240,15 @@ def receiver(owner: Value, name: str) -> Value:
 
 
 def module_with(owner: Value, name: str, keywords: tuple[str, ...]) -> Value:
-    """`receiver`, for a call with keywords that only a method of torch's Module is likely to take."""
+    """`receiver`, for a call with keywords that hardly anything but torch's Module takes."""
     if owner is None or _needs_linking(owner):
         return pending(module_with, owner, name, keywords)
     return receiver(owner, name)
+
+
+def stand_in(given: Value, method: str, keyword: str) -> Value:
+    """The owner of torch's `method`, if the object stands in for one and lacks the keyword."""
+    return pending(stand_in, given, method, keyword) if _needs_linking(given) else None
 
 
 def passes(decorator: Value) -> Value:
@@ -272,7 +277,7 @@ def base_of(instance: Value) -> Value:
 
 def method(owner: Value, name: str, arguments: Arguments) -> Value:
     """`owner.name(*arguments)`."""
-    if name in ("split", "partition", "strip", "lower", "startswith", "join"):
+    if name in ("split", "partition", "strip", "rstrip", "lower", "startswith", "join"):
         found = _string_method(version_in(owner), name, arguments)
         if _needs_linking(owner) and not (found and type(found) is Truth and not found.gates):
             return pending(method, owner, name, arguments, guess=found)

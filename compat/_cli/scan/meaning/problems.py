@@ -160,7 +160,7 @@ def _omitted(signature: Signature, shape: Shape) -> frozenset[str]:
 
 
 def _moved(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
-    """A position whose parameter went elsewhere in a later release. A new name alone is harmless."""
+    """A position whose parameter went elsewhere later on. A new name alone is harmless."""
     by_age = sorted(signatures(name), key=lambda each: len(each[1].before_first()))
     for position in range(shape.positions):
         meant = [
@@ -190,7 +190,9 @@ def _meets(row: Change, signature: Signature, shape: Shape) -> bool:
         row.without not in given
         and all(given.get(name) == value for name, value in row.given.items())
         and all(given.get(name, value) == value for name, value in row.omitted_or.items())
-        and not any(re.match(text, str(given.get(name))) for name, text in row.unless.items())
+        and not any(
+            re.match(row.unless[name], str(given[name])) for name in {*row.unless} & {*given}
+        )
     )
 
 

@@ -12,7 +12,8 @@ from ...trees import last_name
 from ..syntax.documents import Document
 from ..syntax.scopes import assigned_names
 from . import definitions, guards, guesses, imports, operations
-from .expressions import assign, condition, evaluate, instance_of
+from .annotations import instance_of
+from .expressions import assign, condition, evaluate
 from .guards import NEVER, Guard
 from .operations import truth
 from .problems import ERRORS, Access, Action

@@ -48,7 +48,7 @@ class Reference(NamedTuple):
 
 @dataclass
 class Unit:
-    """The module itself, a function or a class. A class's body runs as part of what is around it."""
+    """The module itself, a function or a class. A class's body runs with the code around it."""
 
     name: str
     parent: int

@@ -234,11 +234,18 @@ def choice(options: Sequence[tuple[Guard, Value]]) -> Value:
     return Choice(tuple(flat))
 
 
+def _are_alike(first: Value, second: Value) -> bool:
+    """Two ways to parse one package's version, as with and without its label."""
+    if type(first) is not Installed or type(second) is not Installed:
+        return False
+    return first.package == second.package and first.form is second.form is Form.PARSED
+
+
 def settled(value: Value) -> Value:
     """What a value is when it is used: not the None that stands in for a missing import."""
     if type(value) is not Choice:
         return value
     real = [each for _, each in value.options if not is_same(each, NONE)]
-    if not real or not all(is_same(each, real[0]) for each in real):
+    if not real or not all(is_same(each, real[0]) or _are_alike(each, real[0]) for each in real):
         return None
     return real[0]._replace(is_certain=False) if type(real[0]) is Installed else real[0]

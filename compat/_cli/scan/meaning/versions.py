@@ -67,6 +67,9 @@ def method(text: Installed, name: str, given: list[Any]) -> Value:
         return Items((_cut_at(text, given[0]),))  # only the first piece is a version
     if name in ("strip", "lower") and not given:
         return text.then(_call_on_text, name, form=Form.TEXT)
+    if name == "rstrip" and all(isinstance(each, str) for each in given):
+        changes = {"form": Form.TEXT, "suffix": Suffix.NOTHING, "is_certain": False}
+        return text.then(_call_on_text, name, *given, **changes)  # as in `.rstrip("+cpu")`
     return None
 
 
@@ -105,7 +108,7 @@ def _sliced(whole: Installed, bounds: slice) -> Installed | None:
 
 
 def converted(given: Installed, kind: str) -> Installed | None:
-    """What a builtin or a parser makes of a version. The kinds are those of `operations.convert`."""
+    """What a builtin or a parser makes of a version. `operations.convert` lists the kinds."""
     if kind == "parse":
         return given.then(parse_any, form=Form.PARSED)
     if kind == "parse to a tuple":  # such a helper drops the label

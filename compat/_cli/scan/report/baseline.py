@@ -44,7 +44,7 @@ class Baseline:
         return PurePath(os.path.relpath(os.path.realpath(path), self._root)).as_posix()
 
     def new_ones(self, findings: list[Finding]) -> list[Finding]:
-        """Those past the accepted counts. Of several with one key, the last ones are taken as new."""
+        """The findings past the accepted counts. Of several with one key, the last are new."""
         seen: Counter[Key] = Counter()
         new = []
         for finding in findings if self.counts else []:

@@ -74,7 +74,7 @@ def _without_overlaps(edits: list[Edit]) -> list[Edit]:
 
 
 def _applied(data: bytes, edits: list[Edit], encoding: str = "") -> bytes:
-    """Splice bytes. Decoding and encoding again would change some, as cp932 has two for one sign."""
+    """Splice bytes. Encoding again would change some: cp932 has two codes for one sign."""
     encoding = (
         encoding or tokenize.detect_encoding(io.BytesIO(data.replace(b"\r", b"\n")).readline)[0]
     )

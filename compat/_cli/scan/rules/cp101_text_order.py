@@ -26,7 +26,8 @@ def check(file: File) -> Iterator[Hit]:
             )
             yield Hit(
                 node,
-                f'strings sort by character, so "{_missorted(shown)}" is on the wrong side of "{shown}"',
+                f'strings sort by character, so "{_missorted(shown)}" '
+                f'is on the wrong side of "{shown}"',
                 call,
                 gate.package,
                 fix=call if is_certain and agrees_nearby(gate, gate.sign + bound) else "",

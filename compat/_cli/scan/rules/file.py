@@ -80,7 +80,7 @@ class File:
             yield node
 
     def scope(self, node: ast.AST) -> ast.AST:
-        """The function, class or module around a node. Remembered, as an `elif` chain nests deep."""
+        """The function, class or module around a node. Cached, as an `elif` chain nests deep."""
         passed = []
         while node not in self._scopes:
             passed.append(node)

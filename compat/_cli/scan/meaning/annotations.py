@@ -1,0 +1,42 @@
+"""What an annotation says that a variable holds."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Any
+
+from ...releases.history import Name
+from ...trees import last_name
+from . import operations
+from .expressions import evaluate
+from .reading import Reading
+from .values import NONE, Constant, Defined, Pending, Value
+
+
+def instance_of(reading: Reading, annotation: ast.expr, *, is_evaluated: bool) -> Value:
+    """The value of a variable that has this annotation."""
+    before = reading.is_evaluated
+    reading.is_evaluated = before and is_evaluated
+    evaluate(reading, annotation)
+    reading.is_evaluated = False
+    value = _annotated(reading, annotation)
+    reading.is_evaluated = before
+    return value
+
+
+def _annotated(reading: Reading, node: Any) -> Value:
+    kind = reading.values.get(node)
+    if type(kind) is Constant and isinstance(kind.value, str):
+        first, *attributes = kind.value.split(".")  # a forward reference
+        binding = reading.scope.look_up(first)
+        kind = functools.reduce(operations.attribute, attributes, binding and binding.value)
+    elif type(node) is ast.Subscript and last_name(node.value) == "Optional":
+        return _annotated(reading, node.slice)
+    elif type(node).__name__ == "Index":
+        return _annotated(reading, node.value)
+    elif type(node) is ast.BinOp and reading.values.get(node.right) == NONE:
+        return _annotated(reading, node.left)
+    if type(kind) in (Name, Defined, Pending):
+        return operations.call(kind, "", ())
+    return None
