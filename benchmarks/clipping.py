@@ -32,7 +32,7 @@ CPU_CASES = [
     ("38M", "bfloat16", "value", 1.25),
     ("2,000 tiny", "float32", "norm", None),
     ("2,000 tiny", "bfloat16", "norm", 1.25),
-    ("2,000 tiny", "float32", "value", 3),
+    ("2,000 tiny", "float32", "value", 2),
 ]
 DEVICE_CASES = [("1B", dtype, "norm", 1.15) for dtype in ("float32", "bfloat16")]
 DEVICE, WANTED = [*sys.argv[1:], "cpu"][0], "".join(sys.argv[2:])

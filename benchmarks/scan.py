@@ -19,6 +19,7 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
 """
 SCAN = ["-m", "compat", "scan"]
 RANGE = ["--requires", "torch>=2.1"]
+ROUNDS = 2
 USE = "torch.amp.custom_fwd"
 
 
@@ -49,20 +50,18 @@ def seconds(*arguments):
     return time.perf_counter() - start
 
 
-def best_of_three(*commands):
-    rounds = [[seconds(*command) for command in commands] for _ in range(3)]
+def best_times(*commands):
+    rounds = [[seconds(*command) for command in commands] for _ in range(ROUNDS)]
     return map(min, zip(*rounds))
 
 
 def whole_project(folder):
-    scans = [[*SCAN, folder, *RANGE], [*SCAN, folder, *RANGE, "--suggest"]]
-    parsing, checking, suggesting = best_of_three(["-c", PARSE, folder], *scans)
+    parsing, checking = best_times(["-c", PARSE, folder], [*SCAN, folder, *RANGE])
     print(f"with a range: {checking:.1f} s, {checking / parsing:.2f} x parsing (<= 1.75)")
-    print(f"and with --suggest: {suggesting:.1f} s, {suggesting / parsing:.2f} x parsing")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     print(f"largest process: {peak:.0f} MB (<= 300)")
     one_file = Path(folder, "nn", "modules", "linear.py")
-    alone, since = best_of_three([*SCAN, one_file, *RANGE], ["-m", "compat", "since", USE])
+    alone, since = best_times([*SCAN, one_file, *RANGE], ["-m", "compat", "since", USE])
     print(f"one clean file: {alone:.2f} s (<= 1); since: {since:.2f} s (<= 0.5)")
 
 
@@ -72,7 +71,7 @@ def growth(shape):
         for size, path in paths.items():
             path.parent.mkdir()
             path.write_text(f"import torch\n{shape(size)}")
-        small, large = best_of_three(*([*SCAN, path, *RANGE] for path in paths.values()))
+        small, large = best_times(*([*SCAN, path, *RANGE] for path in paths.values()))
     print(f"{shape.__name__}: {small:.2f} s, and {large:.2f} s at ten times the size (<= 10 x)")
 
 

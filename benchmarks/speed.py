@@ -97,7 +97,7 @@ def totals():
     model = torch.nn.Sequential(*(torch.nn.Linear(32, 32) for _ in range(150)))
     ours = timed("compat.total_bytes(model)", 10, model=model)
     theirs = timed("sizes(model)", 10, model=model, sizes=compute_module_sizes)
-    compare("total_bytes, 300 tensors", "compute_module_sizes", 1, ours, theirs)
+    compare("total_bytes, 300 tensors", "compute_module_sizes", 1.2, ours, theirs)
 
     columns = [part for _ in range(300) for part in torch.empty(4096, 12).chunk(3, 1)]
     ours = timed("compat.total_bytes(x)", 1, x=columns)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import operator
-from itertools import chain
 from typing import Callable, Iterator, List
 
 from .._backends.torch import has, torch
@@ -95,8 +94,8 @@ def _plan(
 
 
 def _are_apart(tensors: list[Tensor], extents: list[tuple[int, int]]) -> bool:
-    """Whether contiguous tensors can each be changed in place, with no regard to the others."""
-    return _can_change_in_place(tensors) and _are_disjoint(extents)
+    """Whether real contiguous tensors can each change in place, with no regard to the others."""
+    return _can_change_in_place(tensors, are_real=True) and _are_disjoint(extents)
 
 
 def _clusters(tensors: list[Tensor], extents: list[tuple[int, int]]) -> Iterator[list[Tensor]]:
@@ -135,11 +134,12 @@ def _change_by_copy(cluster: list[Tensor], edit: Edit) -> None:
         _write(piece, changed)
 
 
-def _can_change_in_place(tensors: list[Tensor]) -> bool:
+def _can_change_in_place(tensors: list[Tensor], *, are_real: bool = False) -> bool:
     """torch will not change an inference tensor in place, nor a view that negates or conjugates."""
     tests: list[Callable[[Tensor], bool]] = [_is_inference]
     if has.lazy_conjugate and has.is_inference:
-        tests = [torch.Tensor.is_inference, torch.Tensor.is_neg, torch.Tensor.is_conj]
+        tests = [torch.Tensor.is_inference, torch.Tensor.is_neg]
+        tests += [] if are_real else [torch.Tensor.is_conj]  # only a complex view conjugates
     return not any(any(map(test, tensors)) for test in tests)
 
 
@@ -177,9 +177,10 @@ def _overlaps_itself(tensor: Tensor) -> bool:
 
 
 def _are_disjoint(extents: list[tuple[int, int]]) -> bool:
-    by_start = sorted(extents, key=operator.itemgetter(0))
-    bounds = list(chain.from_iterable(by_start))
-    return all(map(operator.le, bounds, bounds[1:]))
+    """No extent is empty, so they are disjoint if the nth end is never past the next start."""
+    starts = sorted(map(operator.itemgetter(0), extents))
+    ends = sorted(map(operator.itemgetter(1), extents))
+    return all(map(operator.le, ends, starts[1:]))
 
 
 def _are_alike(a: Tensor, b: Tensor) -> bool:

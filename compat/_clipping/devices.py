@@ -87,12 +87,21 @@ def can_fuse(tensors: list[Tensor], foreach: bool | None) -> bool:
 
 
 def by_device_and_dtype(tensors: list[Tensor]) -> list[list[Tensor]]:
-    if not is_tracing() and len(set(map(attrgetter("device", "dtype"), tensors))) == 1:
+    if not is_tracing() and _are_all_alike(tensors):
         return [tensors]  # the usual case, at half the cost of the loop
     groups: dict[tuple[Device, TorchDType], list[Tensor]] = {}
     for tensor in tensors:
         groups.setdefault((tensor.device, tensor.dtype), []).append(tensor)
     return list(groups.values())
+
+
+def _are_all_alike(tensors: list[Tensor]) -> bool:
+    if len(set(map(attrgetter("dtype"), tensors))) != 1:
+        return False
+    # Reading `device` makes a new object for each tensor, which shows in the benchmarks.
+    if getattr(tensors[0], "is_cpu", False):
+        return all(map(attrgetter("is_cpu"), tensors))
+    return len(set(map(attrgetter("device"), tensors))) == 1
 
 
 def is_complex(tensor: Tensor) -> bool:

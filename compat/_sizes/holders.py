@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import OrderedDict, deque
 from functools import lru_cache
 from typing import Any, Iterable
 
@@ -13,16 +13,22 @@ from .registry import entry_for_type
 # The attributes in which a Module registers its parameters, buffers and submodules.
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _SCALARS = frozenset([type(None), bool, int, float, str])
+_TABLES = frozenset([dict, OrderedDict, set])
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 
 
 def in_module(module: Any) -> list[object]:
     """One level at a time, since `parameters()` recurses, and builds a name for every tensor."""
-    others = vars(module).copy()
-    for name in _REGISTRIES:
-        others.pop(name, None)  # a script module keeps them elsewhere
     held = [*module._parameters.values(), *module._buffers.values(), *module._modules.values()]
-    return held + known_among(others.values())
+    # Most modules hold only numbers and a dozen empty tables of hooks. The benchmark of totals
+    # needs those dropped in one pass.
+    others = [
+        value
+        for name, value in vars(module).items()
+        if (value if type(value) in _TABLES else type(value) not in _SCALARS)
+        and name not in _REGISTRIES
+    ]
+    return held + known_among(others) if others else held
 
 
 def in_optimizer(optimizer: Any) -> list[object]:
