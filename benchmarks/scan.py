@@ -45,7 +45,8 @@ def early_returns(size):
 
 def seconds(*arguments):
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-W", "ignore", *arguments], capture_output=True)
+    command = [sys.executable, "-W", "ignore", *arguments]
+    done = subprocess.run(command, capture_output=True, cwd=Path(__file__).parent)
     assert not done.stderr, done.stderr
     return time.perf_counter() - start
 

@@ -58,3 +58,14 @@ def test_reported(after_header, case):
 @cases(HARMLESS)
 def test_harmless(after_header, case):
     assert faults(after_header(case)) == []
+
+
+def test_a_version_that_a_later_method_passes_to_a_helper(after_header):
+    [found] = after_header("""
+        def at_most(version, limit):
+            major, minor, _ = map(int, version.split("."))
+        class Cache:
+            def put(self):
+                at_most(triton.__version__, "3.0")
+        """)
+    assert found.startswith("CP104")

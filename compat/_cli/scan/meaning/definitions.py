@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from functools import partial
 from typing import Callable, List
 
 from ...releases.changes import last_names
@@ -180,8 +181,7 @@ def finish_module(reading: Reading) -> None:
     module.members = {name: binding.value for name, binding in reading.scope.names.items()}
     module.finishes = guards.narrowed(reading.reached, _passes(module.members.get("pytestmark")))
     while reading.unread:
-        # Those that may pass a version to another function go first.
-        for unit in sorted(reading.unread, key=lambda unit: unit not in reading.version_functions):
+        for unit in sorted(reading.unread, key=partial(_turn_of, reading)):
             if unit in reading.unread:
                 reading.unread[unit]()
     reading.version_functions.clear()  # they refer back to the reading, which would keep the tree
@@ -191,3 +191,9 @@ def finish_module(reading: Reading) -> None:
         if ABOUT_VERSIONS.search(name):
             source = _source(reading, statement, _MAX_HELPER_LINES)
             reading.summary.words[name] = frozenset(re.findall(r"\w+", source))
+
+
+def _turn_of(reading: Reading, unit: int) -> tuple[bool, bool]:
+    """A function that may pass a version on is read before one that may be given it."""
+    takes_a_version = "version" in " ".join(reading.summary.units[unit].parameters).lower()
+    return unit not in reading.version_functions, takes_a_version

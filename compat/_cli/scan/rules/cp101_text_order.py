@@ -7,11 +7,7 @@ from typing import Callable, Iterator
 from ..meaning.gates import SIGNS
 from ..meaning.values import Constant, Form, Gate, Installed, Kind
 from ..meaning.versions import numbers
-from .advice import (
-    agrees_nearby,
-    call_for,
-    can_rewrite,
-)
+from .advice import agrees_nearby, call_for, can_rewrite
 from .file import File, Hit
 
 

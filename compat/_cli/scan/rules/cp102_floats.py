@@ -10,11 +10,7 @@ from ...trees import last_name, literal
 from ..meaning import guesses
 from ..meaning.gates import SIGNS
 from ..meaning.versions import TEXTS, parse
-from .advice import (
-    agrees_nearby,
-    call_for,
-    can_rewrite,
-)
+from .advice import agrees_nearby, call_for, can_rewrite
 from .cp101_text_order import errs_on
 from .file import File, Hit
 

@@ -10,10 +10,7 @@ from typing import Iterator
 
 from ..meaning.values import Form, Gate
 from ..meaning.versions import numbers
-from .advice import (
-    call_for,
-    can_rewrite,
-)
+from .advice import call_for, can_rewrite
 from .conditions import answer, leaves, whole_condition
 from .file import File, Hit
 from .grids import NEAREST, RANKS, Grid, grid, reached

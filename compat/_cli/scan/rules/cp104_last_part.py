@@ -7,9 +7,7 @@ from typing import Iterator
 
 from ...trees import last_name, literal
 from ..meaning.values import Form, Installed, Suffix
-from .advice import (
-    call_for,
-)
+from .advice import call_for
 from .file import File, Hit
 
 

@@ -10,10 +10,7 @@ from ...trees import last_name
 from ..meaning import guesses
 from ..meaning.values import NEEDS_LINKING, Constant, Form, Gate, Kind, Suffix, Value
 from ..meaning.versions import numbers
-from .advice import (
-    call_for,
-    can_rewrite,
-)
+from .advice import call_for, can_rewrite
 from .file import File, Hit
 
 # With a bound such as 2.1.99 or 2.1.0.dev0, the author has thought of labels.

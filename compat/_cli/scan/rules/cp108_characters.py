@@ -7,12 +7,7 @@ from typing import Iterator
 
 from ..meaning.values import Constant, Form, Gate, Kind
 from ..meaning.versions import TEXTS, numbers
-from .advice import (
-    agrees_nearby,
-    call_for,
-    can_rewrite,
-    possible,
-)
+from .advice import agrees_nearby, call_for, can_rewrite, possible
 from .file import File, Hit
 
 

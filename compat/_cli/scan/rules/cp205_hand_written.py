@@ -7,10 +7,7 @@ from typing import Iterator
 
 from ...._versions.names import FRAMEWORKS
 from ..meaning.values import Form, Kind
-from .advice import (
-    can_rewrite,
-    equivalent_call,
-)
+from .advice import can_rewrite, equivalent_call
 from .conditions import leaves, whole_condition
 from .cp101_text_order import is_ordered_as_text
 from .cp105_labels import helpers_behind, is_parsed, sees_the_label
