@@ -23,8 +23,9 @@ def change(gradients: Gradients, edit: Edit, *, coalesce: bool = False) -> None:
     if is_tracing():
         _change_unseen(gradients.untracked + sparse_values, edit)
         return
-    if gradients.contiguous_groups is not None and _are_apart(gradients.dense, gradients.extents):
-        for group in gradients.contiguous_groups:
+    ordinary = gradients.contiguous_groups
+    if ordinary is not None and _are_apart(gradients.dense, gradients.extents, are_real=True):
+        for group in ordinary:
             edit(group)
         return
     in_place, by_copy = _plan(gradients.dense, gradients.extents)
@@ -93,9 +94,11 @@ def _plan(
     return in_place, by_copy
 
 
-def _are_apart(tensors: list[Tensor], extents: list[tuple[int, int]]) -> bool:
-    """Whether real contiguous tensors can each change in place, with no regard to the others."""
-    return _can_change_in_place(tensors, are_real=True) and _are_disjoint(extents)
+def _are_apart(
+    tensors: list[Tensor], extents: list[tuple[int, int]], *, are_real: bool = False
+) -> bool:
+    """Whether contiguous tensors can each be changed in place, with no regard to the others."""
+    return _can_change_in_place(tensors, are_real=are_real) and _are_disjoint(extents)
 
 
 def _clusters(tensors: list[Tensor], extents: list[tuple[int, int]]) -> Iterator[list[Tensor]]:

@@ -37,7 +37,7 @@ class Gradients(NamedTuple):
     extents: list[tuple[int, int]]  # the start and end address of each dense tensor
     untracked: list[Tensor]  # dense, but their memory cannot be seen
     sparse_coo: list[Tensor]
-    # The dense tensors by device and dtype, if all are known to be contiguous.
+    # The dense tensors by device and dtype, if all are known to be real and contiguous.
     contiguous_groups: list[list[Tensor]] | None = None
 
 
