@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import json
+import signal
 import sys
 import textwrap
 
@@ -31,6 +32,12 @@ def write_files(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def hear_signals():
+    """For a child process: a test run in the background would hand it these signals ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def files_in(case):

@@ -10,7 +10,7 @@ import pytest
 
 from compat._cli.scan.files import Job, first_pass
 from helpers import ROOT, environment, python_command, run, run_code
-from scanning import FAULTY, RIGHT
+from scanning import FAULTY, RIGHT, hear_signals
 
 
 def test_text(scan):
@@ -287,7 +287,7 @@ def test_ctrl_c_prints_no_traceback(tmp_path, count):
     for number in range(count):
         (tmp_path / f"{number}.py").write_text("x = f(1)\n" * (100_000 // count))
     ours, theirs = pty.openpty()
-    process = started(tmp_path, stderr=theirs, start_new_session=True)
+    process = started(tmp_path, stderr=theirs, start_new_session=True, preexec_fn=hear_signals)
     shown = os.read(ours, 1000)  # the progress line says that the scan is under way
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(60) == 130

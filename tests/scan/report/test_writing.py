@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from helpers import python_command, run
-from scanning import can_fix, write_files
+from scanning import can_fix, hear_signals, write_files
 
 pytestmark = can_fix
 OLD = "import torch\ntorch.version.cuda >= '11.0'\n"
@@ -37,7 +37,7 @@ def fix_with(tmp_path, tmp_path_factory):
     def fixed(line, before, expect):
         script = tmp_path_factory.mktemp("script") / "interrupted.py"
         script.write_text(INTERRUPTED.format(function=before, line=line))
-        return run(python_command(script), expect=expect, cwd=tmp_path)
+        return run(python_command(script), expect=expect, cwd=tmp_path, preexec_fn=hear_signals)
 
     return fixed
 
