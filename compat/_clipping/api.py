@@ -52,6 +52,8 @@ def get_total_norm(
         foreach=foreach,
         group=group,
         dtype=dtype,
+        loss_scale=None,
+        total_norm=None,
     )
     return steps.run(steps.clip, call)
 
@@ -102,6 +104,7 @@ def clip_grad_norm_(
         group=group,
         dtype=dtype,
         loss_scale=loss_scale,
+        total_norm=None,
     )
     return steps.run(steps.clip, call)
 
@@ -169,6 +172,11 @@ def clip_grads_with_norm_(
         max_norm=max_norm,
         foreach=foreach,
         total_norm=total_norm,
+        norm_type=2.0,
+        error_if_nonfinite=False,
+        group=None,
+        dtype=None,
+        loss_scale=None,
     )
     steps.run(steps.clip, call)
 

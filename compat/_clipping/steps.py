@@ -22,18 +22,21 @@ _Result = TypeVar("_Result")
 
 
 class Clip(NamedTuple):
-    """The arguments of any public call but `clip_grad_value_`, as the caller gave them."""
+    """The arguments of any public call but `clip_grad_value_`, as the caller gave them.
+
+    No field has a default, since the compiler of torch 2.0 crashes on one that is left out.
+    """
 
     given: object
     of_gradients: bool  # whether `given` holds parameters, and not the tensors themselves
     max_norm: SupportsFloat  # infinity only measures
     foreach: bool | None
-    norm_type: NormType = 2.0
-    error_if_nonfinite: bool = False
-    group: Group = None
-    dtype: TorchDType | None = None
-    loss_scale: SupportsFloat | None = None
-    total_norm: SupportsFloat | None = None
+    norm_type: NormType
+    error_if_nonfinite: bool
+    group: Group
+    dtype: TorchDType | None
+    loss_scale: SupportsFloat | None
+    total_norm: SupportsFloat | None
 
 
 class Clamp(NamedTuple):
