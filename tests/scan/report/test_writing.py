@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import sys
 
 import pytest
 
@@ -46,7 +47,7 @@ def test_a_write_that_fails_loses_nothing_and_is_not_counted(tmp_path):
     large = OLD + "# padding\n" * 30_000
     write_files(tmp_path, {"large.py": large, "small.py": OLD})
     done = run(
-        python_command("-m", "compat", "scan", "--fix"),
+        [sys.executable, "-m", "compat", "scan", "--fix"],  # coverage could not write its own file
         expect=2,
         cwd=tmp_path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000)),
