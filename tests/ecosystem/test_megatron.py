@@ -9,7 +9,7 @@ from megatron.core.distributed import DistributedDataParallel, DistributedDataPa
 from megatron.core.optimizer import OptimizerConfig, get_megatron_optimizer
 from megatron.core.transformer import TransformerConfig
 from small_training import MAX_NORM, STEPS, batch, network, torchs_clip, trained_in_one_process
-from without_cuda import stub_cuda
+from without_cuda import stub_cuda, type_as_on_cuda
 
 import compat
 from helpers import INF, counting_compiler, refused
@@ -94,7 +94,7 @@ def test_main_grads_are_refused_and_the_recipe_trains(is_distributed):
     model = DistributedDataParallel(start(1), DistributedDataParallelConfig(**shared), network())
     settings = OptimizerConfig(lr=0.1, weight_decay=0.0, clip_grad=0.0, adam_eps=1e-2, **shared)
     # The distributed optimizer refuses a parameter whose type has another name.
-    with mock.patch.object(torch.Tensor, "type", lambda tensor: "torch.cuda.FloatTensor"):
+    with mock.patch.object(torch.Tensor, "type", type_as_on_cuda):
         optimizer = get_megatron_optimizer(settings, [model])
     reference = network()
     theirs = torch.optim.Adam(reference.parameters(), lr=0.1, eps=1e-2)

@@ -20,3 +20,8 @@ def stub_cuda():
 
 def _on_the_cpu(make, *arguments, **options):
     return make(*arguments, **{**options, "device": "cpu"})
+
+
+def type_as_on_cuda(tensor, *target, real=torch.Tensor.type):
+    """`Tensor.type`, whose answer names CUDA. Given a target, it converts as usual."""
+    return real(tensor, *target) if target else real(tensor).replace("torch.", "torch.cuda.")
