@@ -117,6 +117,29 @@ def test_a_compiled_clip(stage):
     assert len(graphs) == 1
 
 
+@each_stage
+@on_ranks(2)
+def test_an_engine_inside_another_module(stage):
+    engine = engine_for(network(), stage)
+    check_training(engine, lambda engine: our_clip(torch.nn.ModuleList([engine])))
+
+
+@pytest.mark.parametrize("stage", [2, 3], ids="ZeRO-{}".format)
+@on_ranks(2)
+def test_an_engine_with_muon_is_refused(stage):
+    config = {
+        "train_micro_batch_size_per_gpu": 5,
+        "optimizer": {"type": "Muon", "params": {"lr": 0.1}},
+        "zero_optimization": {"stage": stage, "reduce_scatter": False, "reduce_bucket_size": 1000},
+    }
+    model = network()
+    engine, *_ = deepspeed.initialize(
+        model=model, model_parameters=list(model.parameters()), config=config
+    )
+    with refused(ValueError, "with Muon"):
+        our_clip(engine)
+
+
 @pytest.mark.parametrize("offload", [False, True], ids=["on the device", "offloaded"])
 @each_zero
 @on_ranks(2)

@@ -18,6 +18,7 @@ from .part import Part, Question
 
 # ZeRO-3 marks a parameter with `ds_id`. ZeRO-1, ZeRO-2 and BF16_Optimizer use `_hp_mapping`.
 MARKS = ("ds_id", "_hp_mapping")
+_ZERO_3 = "DeepSpeedZeroOptimizer_Stage3"  # the class of its optimizer
 _ITS_OWN_CLIPPING = 'set "gradient_clipping" in its config, and leave out this call'
 
 
@@ -25,14 +26,28 @@ def units(modules: list[Module]) -> list[Any]:
     return instances(modules, "deepspeed.runtime.engine", "DeepSpeedEngine")
 
 
+def is_zero_3(module: Module) -> bool:
+    """Whether the module is itself an engine that runs ZeRO-3."""
+    optimizers = [getattr(engine, "optimizer", None) for engine in units([module])]
+    return any(type(optimizer).__name__ == _ZERO_3 for optimizer in optimizers)
+
+
 def parts(engine: Any, question: Question) -> list[Part]:
-    parameters = list(engine.parameters())
+    return _parts(engine, list(engine.parameters()), question)
+
+
+def parts_without_parameters(engine: Any, question: Question) -> list[Part]:
+    """`parts` for ZeRO-3, whose optimizer alone tells where the gradients are."""
+    return _parts(engine, [], question)
+
+
+def _parts(engine: Any, parameters: list[Tensor], question: Question) -> list[Part]:
     optimizer = engine.optimizer
     _check_engine(engine, parameters, question)
     kind = type(optimizer).__name__  # a subclass, such as ZenFlow's, keeps its gradients elsewhere
     if kind == "DeepSpeedZeroOptimizer":
         return _zero_1_or_2(engine, parameters)
-    if kind == "DeepSpeedZeroOptimizer_Stage3":
+    if kind == _ZERO_3:
         return _zero_3(engine, parameters)
     if kind == "BF16_Optimizer":  # each rank has the whole float32 sums; `.grad` is not reduced
         return [Part(parameters, ALONE, [], list(optimizer.fp32_groups_gradients_flat))]
@@ -62,7 +77,8 @@ def _check_engine(engine: Any, parameters: list[Tensor], question: Question) -> 
             "DeepSpeed is still accumulating, and has not reduced these gradients: write "
             "`if engine.is_gradient_accumulation_boundary(): compat.clip_grad_norm_(engine, ...)`"
         )
-    if any(getattr(parameter, "use_muon", False) for parameter in parameters):
+    # ZeRO-3 marks its optimizer too. The other stages mark only the parameters.
+    if any(getattr(each, "use_muon", False) for each in (optimizer, *parameters)):
         raise CompatValueError(
             f"with Muon, DeepSpeed turns gradients into updates early: {_ITS_OWN_CLIPPING}"
         )

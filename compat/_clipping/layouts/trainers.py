@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 from ..._backends.torch.tracing import identities, is_compiling
 from ..._core.annotations import Module, Tensor
@@ -17,12 +17,16 @@ _MARKS = (*deepspeed.MARKS, *fairscale.MARKS, *fsdp.MARKS, *megatron.MARKS)
 
 def split(module: Module, question: Question) -> tuple[list[Part], list[Tensor]]:
     """The parts that trainers answer for, and the module's other parameters."""
+    if deepspeed.is_zero_3(module):
+        # ZeRO-3 changes a parameter's shape as it gathers it. Even listing the parameters would
+        # make a compiler watch those shapes, and compile the clip again.
+        return _found(deepspeed.parts_without_parameters, module, question), []
     parameters: list[Tensor] = list(module.parameters())
     parts: list[Part] = []
     modules = list(module.modules())
     for trainer in _WRAPPING_TRAINERS:
         for unit in trainer.units(modules):
-            parts += _parts_of(trainer, unit, question)
+            parts += _found(trainer.parts, unit, question)
     if not parts:
         return parts, parameters
     if _has_marks(parameters):  # Megatron's layers may sit inside another trainer's wrapper
@@ -31,9 +35,12 @@ def split(module: Module, question: Question) -> tuple[list[Part], list[Tensor]]
     return parts, [p for key, p in zip(identities(parameters), parameters) if key not in shown]
 
 
-def _parts_of(trainer: Any, unit: Module, question: Question) -> list[Part]:
+def _found(
+    parts_of: Callable[[Any, Question], list[Part]], unit: Module, question: Question
+) -> list[Part]:
+    """What a trainer's file says of one unit. A trainer that has changed is refused by name."""
     try:
-        parts: list[Part] = trainer.parts(unit, question)
+        return parts_of(unit, question)
     except CompatError:
         raise
     except (AttributeError, LookupError, TypeError) as error:
@@ -41,7 +48,6 @@ def _parts_of(trainer: Any, unit: Module, question: Question) -> list[Part]:
             f"cannot find the gradients of this {type_name(unit)} ({error!r}), so its library has "
             "changed: use its own clipping, or pass its gradients to clip_tensors_ with group="
         ) from error
-    return parts
 
 
 def check_bare(parameters: list[Tensor], question: Question) -> None:
