@@ -192,7 +192,7 @@ def load(module: str, loaded: Places) -> None:
             pending += [(key.rpartition(".")[0], releases), *targets({key: releases}, "+")]
 
 
-@lru_cache(maxsize=None)
+@lru_cache(maxsize=2048)  # a large project reads 10,000 lines, which would take 35 MB
 def _facts(key: str) -> dict[str, Places]:
     """One line of the index, parsed on first use: for each word, what follows it."""
     facts: dict[str, Places] = {}

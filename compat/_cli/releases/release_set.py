@@ -41,8 +41,8 @@ class ReleaseSet:
     def __hash__(self) -> int:
         return hash(self._bits)
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return ReleaseSet, (self._bits,)
+    def __reduce__(self) -> tuple[Callable[[int], ReleaseSet], tuple[int]]:
+        return _shared, (self._bits,)
 
     def __len__(self) -> int:
         return bin(self._bits).count("1")
@@ -71,6 +71,12 @@ class ReleaseSet:
             if is_inside:
                 runs.append(" to ".join(dict.fromkeys([minors[0], minors[-1]])))
         return " and ".join(runs)
+
+
+@lru_cache(maxsize=None)
+def _shared(bits: int) -> ReleaseSet:
+    """One object for equal sets. The scan's processes send back 100,000 copies of a few hundred."""
+    return ReleaseSet(bits)
 
 
 NOTHING = ReleaseSet(0)

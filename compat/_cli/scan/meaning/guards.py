@@ -6,6 +6,7 @@ are known are combined at once. One that needs another module stays a tree until
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, Callable, Iterable, Union
 
 from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, union
@@ -22,6 +23,15 @@ class Known:
     def __init__(self, may_be_true: ReleaseSet, may_be_false: ReleaseSet) -> None:
         self.may_be_true = may_be_true
         self.may_be_false = may_be_false
+
+    def __reduce__(self) -> tuple[Callable[..., Known], tuple[ReleaseSet, ReleaseSet]]:
+        return _shared, (self.may_be_true, self.may_be_false)
+
+
+@lru_cache(maxsize=None)
+def _shared(may_be_true: ReleaseSet, may_be_false: ReleaseSet) -> Known:
+    """One object for equal conditions that come back from the scan's processes, to save memory."""
+    return Known(may_be_true, may_be_false)
 
 
 class Question:

@@ -186,6 +186,7 @@ def device_named(name: str) -> str:
     return devices[0] if is_about_it and "cuda" not in said else ""
 
 
+@lru_cache(maxsize=None)
 def device_needed(name: Name) -> str:
     """The device without which nobody would use a name such as torch.mps.synchronize, or ""."""
     parts = [part for part in name.parts[1:] if part not in ("backends", "_C")]

@@ -6,6 +6,7 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path
+from typing import Iterator
 
 from ...._versions.names import FRAMEWORKS
 from ...project.files import is_copy_of_compat
@@ -13,10 +14,11 @@ from ...project.settings import project_of
 from ...releases.history import Name
 from .values import Foreign, Module, Value
 
-# A `from` with the names that it takes, or any other "import" with the rest of its statement.
-_IMPORT = re.compile(
-    r"(?:from[\s\\]*(\.*) *([\w.]*)[\s\\]+)?import(\w*[ \t]*\([^)]*|(?:.*\\\r?\n)*.*)"
-)
+# The word "import" with the rest of its statement, or a call such as import_module(...).
+_IMPORT = re.compile(r"import(\w*[ \t]*\([^)]*|(?:.*\\\r?\n)*.*)")
+# What may stand before it. As a part of `_IMPORT`, this makes the search ten times as slow.
+_FROM = re.compile(r"from[\s\\]*(\.*) *([\w.]*)[\s\\]+\Z")
+_MAX_FROM = 500  # characters
 
 
 def module_named(dotted: str, level: int, importer: str) -> Value:
@@ -48,19 +50,28 @@ def submodule(package: Module, name: str) -> Value:
 def may_import(base: str, importer: str, text: str) -> bool:
     """From a file's text alone: False if it surely does not import the module at `base`."""
     word = os.path.basename(base)
-    for dots, dotted, rest in _IMPORT.findall(text):
-        if word not in dotted and word not in rest:
+    for found in _IMPORT.finditer(text):
+        before, rest = text[max(found.start() - _MAX_FROM, 0) : found.start()], found[1]
+        if word not in before and word not in rest:
             continue
-        if not (dots or dotted.strip(".")):  # a plain import, or a call of import_module
-            if any(word in each.split(".") for each in re.findall(r"[\w.]+", rest)):
-                return True
-            continue
+        if any(is_within(each, base) for each in _bases_named(before, rest, importer)):
+            return True
+    return False
+
+
+def _bases_named(before: str, rest: str, importer: str) -> Iterator[str]:
+    """The project's modules that the text before and after the word "import" may stand for."""
+    source = _FROM.search(before)
+    if source and (source[1] or source[2].strip(".")):
+        module = module_named(source[2], len(source[1]), importer)
+        if type(module) is Module:
+            yield module.base
+            yield from (os.path.join(module.base, name) for name in re.findall(r"\w+", rest))
+        return
+    for dots, dotted in re.findall(r"(\.*)(\w[\w.]*)", rest):
         module = module_named(dotted, len(dots), importer)
         if type(module) is Module:
-            names = ["", *re.findall(r"\w+", rest)]
-            if any(is_within(os.path.join(module.base, name), base) for name in names):
-                return True
-    return False
+            yield module.base
 
 
 def is_within(path: str, base: str) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 import tokenize
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import Callable, Iterator
@@ -42,7 +42,7 @@ class Modules:
         self._scanned = {each.path: each for each in summaries}
         self._summaries: dict[str, ModuleSummary | None] = dict(self._scanned)
         self._homes: dict[str, str] = {}
-        self._by_word: dict[str, list[str]] = {}  # the scanned files
+        self._by_key: dict[str, list[str]] = {}  # the scanned files, under each of `_keys_of`
         self._unscanned: dict[str, list[str]] = {}  # by home
         self._sources: dict[str, bytes] = {}  # of the files that were not scanned
         self._is_test: dict[str, bool] = {}
@@ -81,18 +81,21 @@ class Modules:
         A file that was not scanned is read as code only if its text has the word in the pattern.
         """
         expression = pattern.format(re.escape(word))
-        return self._candidates(near, word, lambda path, text: re.search(expression, text))
+        unscanned = self._unscanned_with(near, word, lambda path, text: re.search(expression, text))
+        return self._candidates(near, word, unscanned)
 
     def importing(self, path: str) -> Iterator[ModuleSummary]:
         """The summaries of the files that may import this one."""
         base = imports.base_of(path)
-        return self._candidates(path, os.path.basename(base), partial(imports.may_import, base))
+        may_import = partial(imports.may_import, base)
+        unscanned = self._unscanned_with(path, os.path.basename(base), may_import)
+        return self._candidates(path, base, unscanned)
 
-    def _candidates(self, near: str, word: str, may_matter: TextTest) -> Iterator[ModuleSummary]:
+    def _candidates(self, near: str, key: str, unscanned: Iterator[str]) -> Iterator[ModuleSummary]:
         """The nearest files come first, since they are the likeliest to settle a question."""
         home = self.home(near)
-        scanned = (path for path in self._scanned_with(word) if path.startswith(home + os.sep))
-        paths = chain([near], scanned, self._unscanned_with(near, word, may_matter))
+        scanned = (path for path in self._scanned_with(key) if path.startswith(home + os.sep))
+        paths = chain([near], scanned, unscanned)
         seen = set()
         for path in paths:
             summary = None if path in seen else self.summary(path)
@@ -100,12 +103,12 @@ class Modules:
             if summary is not None:
                 yield summary
 
-    def _scanned_with(self, word: str) -> list[str]:
-        if not self._by_word:
+    def _scanned_with(self, key: str) -> list[str]:
+        if not self._by_key:
             for summary in self._scanned.values():
-                for each in _words_of(summary):
-                    self._by_word.setdefault(each, []).append(summary.path)
-        return self._by_word.get(word, [])
+                for each in _keys_of(summary):
+                    self._by_key.setdefault(each, []).append(summary.path)
+        return self._by_key.get(key, [])
 
     def _unscanned_with(self, near: str, word: str, may_matter: TextTest) -> Iterator[str]:
         """Searching a file's text is a hundred times as fast as reading it as code."""
@@ -130,17 +133,24 @@ class Modules:
         return self._sources[path]
 
 
-def _words_of(summary: ModuleSummary) -> set[str]:
-    """Each name by which `Modules.matching` may be asked for this file."""
-    words = {*summary.references, *summary.stored}
-    words.update(name.rpartition(".")[2] for name in summary.patched)
+def _keys_of(summary: ModuleSummary) -> set[str]:
+    """Each word by which `matching` may be asked for this file, and each module that it imports."""
+    keys = {*summary.references, *summary.stored}
+    keys.update(name.rpartition(".")[2] for name in summary.patched)
     for unit in summary.units:
         if unit.is_class:
-            words.update(unit.members, unit.attributes)
+            keys.update(unit.members, unit.attributes)
     for each in summary.imports:
-        words.add(each.name)
+        keys.add(each.name)
         if type(each.module) is Name:
-            words.update(each.module.parts)
+            keys.update(each.module.parts)
         elif type(each.module) is Module:
-            words.update(each.module.base.split(os.sep))
-    return words
+            keys.add(os.path.join(each.module.base, each.name))
+            keys.update(_with_folders_above(each.module.base))
+    return keys
+
+
+@lru_cache(maxsize=None)
+def _with_folders_above(base: str) -> list[str]:
+    """Importing a module loads each package around it too."""
+    return [base, *map(str, PurePath(base).parents)]

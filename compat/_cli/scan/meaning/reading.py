@@ -6,6 +6,7 @@ import ast
 import contextlib
 import os
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, Callable, Iterator, NamedTuple
 
 from ...releases.history import CALL, Name
@@ -17,7 +18,7 @@ from . import guards, operations
 from .guards import ALWAYS, Guard
 from .operations import Arguments
 from .problems import Access, problems
-from .summary import MODULE_UNIT, Caught, Context, ModuleSummary, Reference, Unit, Use
+from .summary import MODULE_UNIT, NOTHING_CAUGHT, Context, ModuleSummary, Reference, Unit, Use
 from .values import Defined, Gate, Installed, Instance, Pending, Truth, Value, pending
 
 
@@ -53,7 +54,7 @@ class Reading:
         self.scope: Scope[Binding] = Scope("module", None)
         self.unit = MODULE_UNIT
         self.reached: Guard = ALWAYS  # where the next line runs, once its unit does
-        self.caught: Caught = frozenset()
+        self.caught = NOTHING_CAUGHT
         self.failures: list[Failure] | None = None  # those of the innermost `try` so far
         self.instance: Instance | None = None  # `self`, inside a method
         self.parent = MODULE_UNIT  # of what is defined next: the unit, or a class inside it
@@ -79,7 +80,7 @@ class Reading:
 
     def context(self, *, is_call: bool = True) -> Context:
         """A handler around a line does not protect a function that the line only passes on."""
-        return Context(self.unit, self.reached, self.caught if is_call else frozenset())
+        return Context(self.unit, self.reached, self.caught if is_call else NOTHING_CAUGHT)
 
     @contextlib.contextmanager
     def inside(self, unit: int, outer: Scope[Binding]) -> Iterator[None]:
@@ -87,7 +88,7 @@ class Reading:
         saved = self.scope, self.unit, self.reached, self.caught, self.failures
         saved_too = self.parent, self.instance, self.returned, self.is_evaluated
         self.scope, self.unit, self.reached = Scope("function", outer), unit, ALWAYS
-        self.caught, self.failures, self.returned = frozenset(), None, []
+        self.caught, self.failures, self.returned = NOTHING_CAUGHT, None, []
         self.parent = unit
         yield
         self.scope, self.unit, self.reached, self.caught, self.failures = saved
@@ -134,7 +135,7 @@ class Reading:
         """Record a use. Where it surely raises, the lines after it do not run."""
         if not self.is_evaluated or owner is None:
             return
-        context = self.context()
+        context, access = self.context(), _shared(access)
         if type(owner) is Name:
             found = [] if self._is_supplied(owner, access) else problems(owner, access)
             may_run = guards.upper_bound(self.reached)
@@ -153,6 +154,12 @@ class Reading:
         if CALL in owner.parts:
             return not self.summary.stored.isdisjoint(access.attributes)
         return is_patched(owner.then(*access.attributes), self.summary.patched)
+
+
+@lru_cache(maxsize=4096)
+def _shared(access: Access) -> Access:
+    """One object for equal accesses. A large project repeats a few of them thousands of times."""
+    return access
 
 
 def is_patched(name: Name, patched: set[str]) -> bool:

@@ -12,6 +12,7 @@ from .values import Defined, Value
 
 MODULE_UNIT = 0
 Caught = FrozenSet[type]  # the errors that the handlers around a line recover from
+NOTHING_CAUGHT: Caught = frozenset()  # one object for all lines, as an empty set takes 200 bytes
 
 
 class Context(NamedTuple):
