@@ -118,7 +118,16 @@ def _attribute(owners: Places, part: str, *, is_import: bool) -> tuple[Places, R
         if releases and is_instance:
             releases -= union(inherited({line: releases}, "?").values())
         absent |= flag({line: releases}, "*")
+        if releases and not is_instance:
+            absent |= _as_a_function(line, releases)
     return _merged(found), absent
+
+
+def _as_a_function(key: str, releases: ReleaseSet) -> ReleaseSet:
+    """Where a submodule's name belongs to a function instead, as torch.fft does up to 1.6."""
+    parent, _, name = key.rpartition(".")
+    as_a_module = _facts(parent).get(f"/{name}", {}).get(key)
+    return flag({key: releases - as_a_module}, "(") if as_a_module else NOTHING
 
 
 def _lookup(key: str, word: str, releases: ReleaseSet) -> Iterator[tuple[str, ReleaseSet]]:

@@ -32,6 +32,11 @@ REPORTED = {
         "torch>=2.0",
         "torch.distributed.device_m",
     ),
+    "a module whose name was a function's": (
+        "torch.fft.fft(x)",
+        "torch>=1.5",
+        "torch.fft.fft is new in 1.8",
+    ),
     "a class's attribute": (
         """
         import torch.distributed as dist
