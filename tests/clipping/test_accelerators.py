@@ -90,6 +90,7 @@ def test_a_device_without_float64(monkeypatch):
         ("cpu:gloo,npu:hccl", "cpu"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:CUDA initialization")  # torch 1.7's, if there is no driver
 def test_a_message_goes_on_a_device_that_the_group_serves(config, kind):
     assert groups._device_type(config) == kind
 

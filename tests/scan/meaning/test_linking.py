@@ -69,6 +69,35 @@ def test_a_package_that_demands_a_release_guards_its_modules(findings):
     assert len(findings({"pkg/__init__.py": NEW, "pkg/a.py": NEW})) == 2
 
 
+def test_a_function_that_calls_itself_twice_with_constants(findings):
+    """Following each call afresh would take 2 ** 40 steps."""
+    code = """
+        def first(batch, inside=False):
+            if isinstance(batch, dict):
+                return first(batch["input"], inside=True)
+            if isinstance(batch, list):
+                return first(batch[0], inside=inside)
+            if isinstance(batch, tuple):
+                return first(batch[1], inside=False)
+            return batch
+        if first(data, inside=False):
+            torch.amp.custom_fwd
+        """
+    assert len(findings(code)) == 1
+
+
+def test_a_flag_behind_star_imports_that_cross(findings):
+    """There are 2 ** 40 ways through the layers, and the flag is at the end of none."""
+    files = {"pkg/__init__.py": "", "pkg/a40.py": "", "pkg/b40.py": ""}
+    for n in range(40):
+        imports = f"from .a{n + 1} import *\nfrom .b{n + 1} import *\n"
+        files.update({f"pkg/a{n}.py": imports, f"pkg/b{n}.py": imports})
+    files["pkg/a0.py"] += "from .flags import *"
+    files["pkg/flags.py"] = "import torch\nNEW = torch.__version__ >= '2.4'"
+    files["pkg/use.py"] = "import torch\nfrom .a0 import NEW\nif NEW: torch.amp.custom_fwd"
+    assert findings(files) == []
+
+
 def test_a_real_vendored_copy_under_another_name(scan, tmp_path):
     code = "import torch\nfrom ._vendor import gates\n"
     code += "gates.supports('torch.foreach_norm') and torch.amp.custom_fwd\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
 from ...releases.history import MODULE, TENSOR, Name, history, named
@@ -31,6 +32,7 @@ from .values import (
 )
 
 _MAX_DEPTH = 40  # of calls and imports that are followed one inside another
+_MAX_FRAMES = 5  # of those calls whose arguments are kept
 # In a file's text: a method, an assignment to an attribute, or a name in the body of a class.
 _DEFINITION = r"(def|class) +{0}\b|\.{0}\s*(:|=[^=]|,[\w., ]+=[^=])|\n[ \t]+{0}\s*[=:]"
 
@@ -54,6 +56,8 @@ class Linker:
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
         self._top = Frame({})
+        self._frames: dict[str, Frame] = {}  # by arguments, while the outermost call is followed
+        self._open_frames = 0
         self._depth = 0
         self._near = ""  # the file whose use is being linked
         self._lineages: dict[Defined, list[Value]] = {}
@@ -137,7 +141,7 @@ class Linker:
     def _attribute(self, owner: Any, name: str) -> Value:
         owner = settled(owner)
         if type(owner) is Module:
-            found = self._in_module(owner, name)
+            found = self._in_module(owner, name, set())
         elif type(owner) in (Defined, Instance, Super):
             found = self._in_class(owner, name)
         else:
@@ -145,15 +149,17 @@ class Linker:
         # Users set a module's or an object's plain constants, so only a version is taken as it is.
         return None if type(found) is Constant and not _is_version_like(found) else found
 
-    def _in_module(self, module: Module, name: str, seen: tuple[Module, ...] = ()) -> Value:
+    def _in_module(self, module: Module, name: str, seen: set[Module]) -> Value:
+        """`seen` has the modules whose star imports have been searched, by whichever way."""
         summary = self.modules.summary(imports.file_of(module.base))
         members = summary.units[MODULE_UNIT].members if summary else {}
         found: Value = self._resolve(members.get(name), self._top)
         found = found or imports.submodule(module, name)
         if found is None and summary and name not in members and module not in seen:
+            seen.add(module)
             for each in summary.imports:
                 if each.name == "*" and type(each.module) is Module:
-                    found = found or self._in_module(each.module, name, (*seen, module))
+                    found = found or self._in_module(each.module, name, seen)
         return found
 
     def lineage(self, kind: Defined) -> list[Value]:
@@ -261,20 +267,32 @@ class Linker:
         unit = self.unit(callee)
         if unit.is_class:
             return Instance(callee)
-        result: Value = self._resolve(unit.result, self._frame(arguments))
+        with self._frame(arguments) as frame:
+            result: Value = self._resolve(unit.result, frame)
         return result
 
-    def _frame(self, arguments: Arguments) -> Frame:
-        """Only constants and versions can decide a test of the version."""
+    @contextmanager
+    def _frame(self, arguments: Arguments) -> Iterator[Frame]:
+        """Follow a call. Only constants and versions can decide a test of the version."""
         given = {key: each for key, each in arguments if type(each) in (Constant, Installed)}
-        return Frame(given) if given else self._top
+        if not given or self._open_frames == _MAX_FRAMES:
+            yield self._top
+            return
+        # Equal arguments share their answers. A function that calls itself from two places would
+        # otherwise be followed twice as often at each level. A constant may be unhashable.
+        self._open_frames += 1
+        yield self._frames.setdefault(repr(given), Frame(given))
+        self._open_frames -= 1
+        if not self._open_frames:
+            self._frames.clear()
 
     def _returns(self, callee: Value, arguments: Arguments) -> Value:
         if type(callee) is Defined and self.unit(callee).is_class:
             callee = self._in_class(callee, "__init__")
         if type(callee) is not Defined:
             return Truth(ALWAYS)
-        finishes = self._guard(self.unit(callee).finishes, self._frame(arguments))
+        with self._frame(arguments) as frame:
+            finishes = self._guard(self.unit(callee).finishes, frame)
         # A method that only raises is there to be overridden.
         return Truth(_only_where(finishes) if finishes.may_be_true else ALWAYS)
 
