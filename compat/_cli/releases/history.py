@@ -181,12 +181,17 @@ def result_of(callee: Name) -> Name | None:
 
 @lru_cache(maxsize=None)
 def not_loaded(name: Name) -> ReleaseSet:
-    """Where the name is a submodule that a bare import of its framework does not load."""
+    """Where the name is a submodule that importing the package around it does not load."""
     owners, part = history(name.first(-1)).places, name.parts[-1]
     unloaded = NOTHING
     for key, releases in owners.items():
         as_module = history(name).places.get(f"{key}.{part}", NOTHING)
-        unloaded |= flag({key: releases & as_module}, f"-{part}")
+        left_out = flag({key: releases & as_module}, f"-{part}")
+        if left_out:
+            # Code that has come this far has loaded the package, as torch._dynamo loads on demand.
+            with_the_package: Places = {}
+            load(key, with_the_package)
+            unloaded |= left_out - with_the_package.get(f"{key}.{part}", NOTHING)
     return unloaded
 
 

@@ -195,6 +195,19 @@ CLEAN = {
         def run():
             Layer().set_submodule()
         """,
+    "the numbers of a parsed bound, and torch from another module": """
+        from packaging.version import Version
+        from .utils import torch
+        version = Version(torch.__version__.split("+")[0])
+        if version.release >= Version("2.4.0").release:
+            torch.amp.custom_fwd
+        # file: pkg/utils.py
+        import torch
+        """,
+    "a submodule of a package that loads on demand": """
+        if torch.__version__ >= "2.1":
+            torch._dynamo.config.suppress_errors
+        """,
     "a name that other objects have too": """
         def run(x=memoryview(b"")):
             x.nbytes, x.itemsize

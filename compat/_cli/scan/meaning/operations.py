@@ -89,6 +89,8 @@ def attribute(owner: Value, name: str) -> Value:
         return versions.imported(path, is_of_a_module=owner.is_module) or Foreign(path[:200])
     if type(owner) is Installed and name == "version":  # of `get_distribution(...)`
         return owner
+    if type(owner) is Constant and owner.is_parsed and name == "release":
+        return Constant(tuple(versions.numbers(str(owner.value))))
     if type(owner) is Members:  # as in `.parameters` or `.co_varnames`
         return owner
     version = version_in(owner)
