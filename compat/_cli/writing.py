@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-import signal
 import tempfile
 from pathlib import Path
 from typing import Iterator
+
+from . import signals
 
 
 class LeftAlone(Exception):
@@ -19,7 +20,8 @@ def replace_file(path: str, old: bytes | None, new: bytes) -> None:
     """Write `new` in place of `old`, which is None for a file that does not exist yet."""
     target = Path(path).resolve()  # so that a symlink stays one
     try:
-        with _signals_held(), _temporary_beside(target) as temporary:
+        # Ctrl-C or `kill` would otherwise leave the temporary file behind.
+        with signals.held(signals.STANDARD), _temporary_beside(target) as temporary:
             _take_permissions(temporary, None if old is None else target)
             with temporary.open("wb") as file:
                 file.write(new)
@@ -61,16 +63,3 @@ def _temporary_beside(target: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(FileNotFoundError):  # it became the target
             os.remove(name)
-
-
-@contextlib.contextmanager
-def _signals_held() -> Iterator[None]:
-    """Let Ctrl-C or `kill` take effect only afterwards, so that no temporary file is left."""
-    if not hasattr(signal, "pthread_sigmask"):  # on Windows, Ctrl-C unwinds through `finally`
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))  # the standard signals
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

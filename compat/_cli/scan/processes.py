@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Iterator, Union
 
 from ..._errors import CompatRuntimeError
+from .. import signals
 from ..releases import index
 from .files import Job, Scanned, first_pass
 from .report.findings import Failure
@@ -33,8 +34,11 @@ def first_passes(jobs: list[Job]) -> list[Result]:
     index.varying_names()  # load the index now, so that forked processes share it
     try:
         with ProcessPoolExecutor(processes, initializer=_prepare_a_worker) as pool:
-            futures = [pool.submit(_scan_batch, batch) for batch in batches]
+            futures = []
             try:
+                # The workers start here. Ctrl-C would give a traceback in one that is not ready.
+                with signals.held([signal.SIGINT]):
+                    futures += [pool.submit(_scan_batch, batch) for batch in batches]
                 return _with_progress(future.result() for future in futures)
             finally:  # after Ctrl-C, do not wait for the files that are left
                 for future in futures:
