@@ -124,6 +124,8 @@ def new_storage_bytes():
     def storages():
         gc.collect()
         tensors = [x for x in gc.get_objects() if type(x) in (torch.Tensor, torch.nn.Parameter)]
+        # On torch 2.6, gc also lists the shells of freed parameters, whose `.grad` raises.
+        tensors = [x for x in tensors if torch._C._has_storage(x)]
         parameters = [x for x in tensors if type(x) is torch.nn.Parameter]
         tensors += [x.grad for x in parameters if x.grad is not None]
         real = [x.untyped_storage() for x in tensors if x.device.type == "cpu"]

@@ -75,6 +75,11 @@ REMOVED = {
 FAULTS = {
     "bfloat16 results": ("torch", ["1.2"], "cuts to bfloat16, where later releases round"),
     "complex32 storages": ("torch", ["1.6"], "makes a complex32 tensor, but no storage for it"),
+    "compiled lists with an empty shard": (
+        "torch",
+        ["2.9"],
+        "fails to compile any function that is given a list with FSDP2's empty shard in it",
+    ),
     "empty optionals": (
         "onnxruntime",
         ["1.10", "1.11"],

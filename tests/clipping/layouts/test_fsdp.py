@@ -9,7 +9,7 @@ import pytest
 import compat
 from helpers import DEVICE, INF, assert_same_bits_on_every_rank, counting_compiler, refused
 from ranks import grid, on_ranks, strictly
-from releases import has, require
+from releases import avoids, has, require
 
 torch = require("torch")
 dist = torch.distributed
@@ -225,14 +225,33 @@ def test_fsdp2_trains_as_in_one_process_while_it_is_gathered(gathered_by, given)
 
 @needs_fsdp2
 @on_four_ranks
-def test_compiled_calls_on_gathered_parameters_are_right_or_refused():
-    model = fully_sharded()
-    compiled = clip_in("compiled")
-    assert compiled([*backward(model).parameters()], INF).item() == pytest.approx(true_norm(), 1e-5)
+def test_a_compiled_call_on_gathered_parameters_is_right_or_refused():
+    model = backward(fully_sharded())
+    norm, _ = counting_compiler(
+        lambda: compat.clip_grad_norm_(model.parameters(), INF), fullgraph=False
+    )
+    check_right_or_refused_once_gathered(model, norm)
+
+
+@needs_fsdp2
+@pytest.mark.usefixtures("compiled_lists")
+@on_four_ranks
+def test_a_compiled_call_on_a_list_of_gathered_parameters_is_right_or_refused():
+    model, compiled = backward(fully_sharded()), clip_in("compiled")
+    check_right_or_refused_once_gathered(model, lambda: compiled([*model.parameters()], INF))
+
+
+@pytest.fixture
+def compiled_lists():
+    avoids("compiled lists with an empty shard")
+
+
+def check_right_or_refused_once_gathered(model, norm):
+    assert norm().item() == pytest.approx(true_norm(), rel=1e-5)
     with torch.no_grad():
         loss_of(model)
     try:
-        assert compiled([*model.parameters()], INF).item() == pytest.approx(true_norm(), rel=1e-5)
+        assert norm().item() == pytest.approx(true_norm(), rel=1e-5)
     except compat.CompatError as error:
         assert "pass the module" in str(error)
 
