@@ -16,7 +16,7 @@ from .values import Foreign, Module, Value
 
 # The word "import" with the rest of its statement, or a call such as import_module(...).
 _IMPORT = re.compile(r"import(\w*[ \t]*\([^)]*|(?:.*\\\r?\n)*.*)")
-# What may stand before it. As a part of `_IMPORT`, this makes the search ten times as slow.
+# What may stand before that word. Kept apart, as a pattern with a fixed start is found faster.
 _FROM = re.compile(r"from[\s\\]*(\.*) *([\w.]*)[\s\\]+\Z")
 _MAX_FROM = 500  # characters
 
