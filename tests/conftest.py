@@ -7,7 +7,7 @@ import pytest
 
 import releases
 
-pytest.register_assert_rewrite("helpers", "ranks", "scanning")
+pytest.register_assert_rewrite("helpers", "ranks", "scanning", "trainer_states")
 pytest_plugins = ["pytester", "compat.testing", "ranks", "scanning"]
 
 hypothesis.settings.register_profile(

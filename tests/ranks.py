@@ -26,6 +26,7 @@ from releases import require
 
 CASE_SECONDS = 400
 GRACE_SECONDS = 5  # for the other ranks to report, once one has failed
+_SKIPPED = "skipped: "  # starts the report of a case that every rank skipped
 _running = {}  # by module and number of ranks. One entry at most
 
 
@@ -41,6 +42,8 @@ def on_ranks(count, *, on_device=False):
                 device = device_for_ranks(count) if on_device else "cpu"
                 _running[key] = Ranks(count, inspect.getfile(test), _ranks_folder, device)
             failures = _running[key].run(test.__name__, arguments)
+            if failures.startswith(_SKIPPED):
+                pytest.skip(failures[len(_SKIPPED) :])
             if failures:
                 stop()
                 pytest.fail(failures, pytrace=False)
@@ -102,7 +105,9 @@ class Ranks:
             for pipe in ready:
                 waiting.remove(pipe)
                 failures += self._report_of(self.pipes.index(pipe))
-        return "\n".join(failures)
+        reasons = {failure.partition(": ")[2] for failure in failures}
+        is_skipped = len(failures) == len(self.pipes) and len(reasons) == 1
+        return reasons.pop() if is_skipped and _SKIPPED in failures[0] else "\n".join(failures)
 
     def _report_of(self, rank):
         try:
@@ -173,6 +178,8 @@ def _serve(path, meeting, pipe):
         try:
             getattr(module, name).__wrapped__(**arguments)
             pipe.send("")
+        except pytest.skip.Exception as skip:
+            pipe.send(_SKIPPED + skip.msg)
         except BaseException:  # pytest's own failures do not derive from Exception
             pipe.send(traceback.format_exc())
     # Leave without destroying the gloo groups, which can deadlock on the GIL.

@@ -197,5 +197,5 @@ def clip_grad_value_(
     """
     from . import steps
 
-    call = steps.Clamp(parameters=parameters, clip_value=clip_value, foreach=foreach)
+    call = steps.Clamp(given=parameters, clip_value=clip_value, foreach=foreach)
     steps.run(steps.clamp, call)

@@ -43,6 +43,12 @@ def is_initialized() -> bool:
     return bool(dist.is_available() and dist.is_initialized())
 
 
+@constant_when_compiled
+def is_alone() -> bool:
+    """Whether the job has a single rank."""
+    return not is_initialized() or dist.get_world_size() == 1
+
+
 def rank_set(given: object, argument: str) -> RankSet:
     """The ranks of a group, a DeviceMesh, or a list or tuple of them."""
     items = list(given) if isinstance(given, (list, tuple)) else [given]
@@ -81,8 +87,8 @@ def _one_rank_set(item: Any, argument: str) -> RankSet:
     )
 
 
-def _real(item: Any) -> Any:
-    """A compiler passes a group or a mesh in a stand-in, which shows few of its attributes."""
+def real(item: Any) -> Any:
+    """A compiler may pass an object in a stand-in, which shows few of its attributes."""
     return getattr(item, "real_obj", item)
 
 
@@ -90,7 +96,7 @@ def _real(item: Any) -> Any:
 # mesh itself, since a probe in the table of changes would make every user import DTensor.
 @constant_when_compiled
 def _is_mesh(item: object) -> bool:
-    return any(kind.__name__ == "DeviceMesh" for kind in type(_real(item)).__mro__)
+    return any(kind.__name__ == "DeviceMesh" for kind in type(real(item)).__mro__)
 
 
 @constant_when_compiled
@@ -182,7 +188,7 @@ def _served_device(group: Any) -> tuple[str, int | None]:
 
 def _bound_device(group: Any) -> Device | None:
     """From torch 2.3, the user may bind a group to one device."""
-    return getattr(_real(group), "bound_device_id", None)
+    return getattr(real(group), "bound_device_id", None)
 
 
 def _device_type(config: str, bound_type: str | None = None) -> str:

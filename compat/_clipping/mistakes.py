@@ -1,4 +1,4 @@
-"""Refusing gradients that were passed in place of their parameters."""
+"""A call that finds no gradient gives 0 only where there is surely none."""
 
 from __future__ import annotations
 
@@ -6,17 +6,28 @@ from .._backends.torch import torch
 from .._core.annotations import Tensor
 from .._errors import CompatValueError
 from .inputs import Inputs
+from .layouts import trainers
 
 
-def check_are_parameters(inputs: Inputs) -> None:
-    """A parameter may rightly have no gradient yet. A tensor that can never have one is a slip."""
-    has_a_gradient = bool(inputs.local or inputs.on_meshes)
-    if not has_a_gradient and not all(map(_is_parameter, inputs.listed)):
+def check_none_is_missed(inputs: Inputs) -> None:
+    if inputs.local or inputs.on_meshes:
+        return
+    if not all(map(_is_parameter, inputs.listed)):
         raise CompatValueError(
             "no tensor has a .grad, so nothing would be clipped: if these are the gradients "
-            "themselves, pass their parameters, or use compat.clip_tensors_(gradients, max_norm)"
+            "themselves, pass their parameters, or use compat.clip_tensors_(gradients, max_norm). "
+            "If they are master weights with no gradient yet, call requires_grad_() on each"
         )
+    if any(hasattr(parameter, "_in_backward_optimizers") for parameter in inputs.listed):
+        raise CompatValueError(
+            "an optimizer has consumed these gradients during the backward pass, so they cannot "
+            "be clipped together: step the optimizer after the backward pass"
+        )
+    # A unit has answered for its own parameters, and frozen ones never had a gradient.
+    if not inputs.listed or any(parameter.requires_grad for parameter in inputs.bare):
+        trainers.check_none_found()
 
 
 def _is_parameter(item: Tensor) -> bool:
+    """A parameter may rightly have no gradient yet. A tensor that can never have one is a slip."""
     return isinstance(item, torch.nn.Parameter) or (item.requires_grad and item.is_leaf)

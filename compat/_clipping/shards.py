@@ -3,7 +3,7 @@
 from typing import Iterable, Iterator, Union
 
 from .._core.annotations import Group, Module, Tensor
-from .._core.limits import bounded, is_finished
+from .._core.limits import bounded, is_fresh
 from .._errors import type_name
 
 
@@ -28,9 +28,10 @@ class Shards:
         self, tensors: Union[Tensor, Module, Iterable[Union[Tensor, Module, None]]], over: Group
     ) -> None:
         self._tensors: object = tensors
-        # A finished generator is kept for the call to refuse, since other ranks may wait for that.
-        if isinstance(tensors, Iterator) and not is_finished(tensors):
-            self._tensors = list(bounded(tensors))
+        if isinstance(tensors, Iterator):
+            was_fresh, items = is_fresh(tensors), list(bounded(tensors))
+            # One that may be used up is kept for the call to refuse, as other ranks wait for that.
+            self._tensors = items if items or was_fresh else tensors
         self._over = over
 
     def __repr__(self) -> str:

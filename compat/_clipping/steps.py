@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Callable, NamedTuple, SupportsFloat, TypeVar
 
 from .._backends.torch import has, torch
-from .._backends.torch.tracing import eager_on_old_compilers
-from .._core.annotations import Device, DTensor, Group, NormType, Tensor, TorchDType
+from .._backends.torch.tracing import eager_on_old_compilers, is_compiling
+from .._core.annotations import Device, DTensor, Group, Module, NormType, Tensor, TorchDType
 from .._core.rounding import INF
 from .._errors import CompatRuntimeError
 from .._scalars.reading import read_flag
+from .._versions.gates import constant_when_compiled
 from . import arguments, devices, dtensors, gradients, groups, mistakes, ranks, scaling
 from .errors import DeferredError
 from .gradients import Gradients
@@ -17,7 +18,7 @@ from .inputs import Inputs, MeshTensor, collect_gradients, collect_tensors
 from .norms import local_norm
 from .powers import combined
 
-_Call = TypeVar("_Call")
+_Call = TypeVar("_Call", "Clip", "Clamp")
 _Result = TypeVar("_Result")
 
 
@@ -42,14 +43,24 @@ class Clip(NamedTuple):
 class Clamp(NamedTuple):
     """The arguments of `clip_grad_value_`."""
 
-    parameters: object
+    given: object
     clip_value: SupportsFloat
     foreach: bool | None
 
 
 def run(step: Callable[[_Call], _Result], call: _Call) -> _Result:
-    """Run `clip` or `clamp` without autograd, and outside the graph of a compiler that is old."""
-    return eager_on_old_compilers(_without_grad, has.compiled_clipping)(step, call)
+    """Run `clip` or `clamp` without autograd, and outside a compiler that cannot cope."""
+    copes = has.compiled_clipping
+    if copes and is_compiling() and isinstance(call.given, torch.nn.Module):
+        copes = not _has_a_misshapen_gradient(call.given)
+    return eager_on_old_compilers(_without_grad, copes)(step, call)
+
+
+@constant_when_compiled
+def _has_a_misshapen_gradient(module: Module) -> bool:
+    """FSDP leaves one under no_sync(). It crashes the compiler, which would hide our refusal."""
+    weights = groups.real(module).parameters()
+    return any(weight.grad is not None and weight.grad.shape != weight.shape for weight in weights)
 
 
 def _without_grad(step: Callable[[_Call], _Result], call: _Call) -> _Result:
@@ -61,13 +72,16 @@ def clip(call: Clip) -> Tensor:
     """Measure the tensors, scale them if they are over the limit, and give their norm."""
     errors = DeferredError()
     foreach, total_norm = call.foreach, call.total_norm
-    if call.of_gradients:
-        inputs = collect_gradients(call.given, call.group, errors, takes_norm=total_norm is None)
-        errors.attempt(mistakes.check_are_parameters, inputs)
-    else:
-        inputs = collect_tensors(call.given, call.group, errors)
     limit = errors.attempt(arguments.read_max_norm, call.max_norm)
     p = errors.attempt(arguments.read_order, call.norm_type) or 2.0
+    if call.of_gradients:
+        takes_norm, allowed = total_norm is None, _allowed_2_norm(limit, p)
+        inputs = collect_gradients(
+            call.given, call.group, errors, takes_norm=takes_norm, allowed_norm=allowed
+        )
+        errors.attempt(mistakes.check_none_is_missed, inputs)
+    else:
+        inputs = collect_tensors(call.given, call.group, errors)
     must_be_finite = errors.attempt(read_flag, call.error_if_nonfinite, "error_if_nonfinite")
     scale = errors.attempt(arguments.read_loss_scale, call.loss_scale)
     result_type = errors.attempt(arguments.read_result_type, call.dtype)
@@ -97,17 +111,28 @@ def clip(call: Clip) -> Tensor:
     return result
 
 
+def _allowed_2_norm(limit: float | Tensor | None, p: float) -> float:
+    """The largest 2-norm that the call may let through, or 0 if it only measures."""
+    if isinstance(limit, torch.Tensor):  # it is traced, and cannot be read
+        return INF
+    if limit is None or limit == INF:
+        return 0.0
+    return limit if p <= 2 else INF  # the 2-norm exceeds a norm of a higher order
+
+
 def clamp(call: Clamp) -> None:
     """Clamp each gradient, after carrying out any sum that it still waits for."""
     errors = DeferredError()
-    inputs = collect_gradients(call.parameters, None, errors, takes_norm=False)
-    errors.attempt(mistakes.check_are_parameters, inputs)
+    inputs = collect_gradients(call.given, None, errors, takes_norm=False, allowed_norm=0.0)
+    errors.attempt(mistakes.check_none_is_missed, inputs)
     limit = errors.attempt(arguments.read_limit, call.clip_value, "clip_value")
     checked = errors.attempt(_checked, inputs)
     partial = [each for each in inputs.on_meshes if dtensors.is_partial(each.dtensor)]
     if partial:
         _replace_partial(partial, errors)
-        replaced = collect_gradients(inputs.listed, None, errors, takes_norm=False)
+        replaced = collect_gradients(
+            inputs.listed, None, errors, takes_norm=False, allowed_norm=0.0
+        )
         checked = errors.attempt(_checked, replaced)
     errors.raise_if_any()
     assert limit is not None and checked is not None  # or there was an error to raise
@@ -135,7 +160,7 @@ def _total_norm(
     """The norm over all ranks. This runs every collective, and only then raises a kept error."""
     for each in inputs.on_meshes:
         dtensor = _reduced(each.dtensor, errors)
-        if dtensors.is_first_replica(dtensor):
+        if each.is_measured and dtensors.is_first_replica(dtensor):
             each.spread.tensors.append(dtensors.local_part(dtensor))
     for level in inputs.root.levels():
         for spread in level:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from types import GeneratorType
-from typing import Iterable, Iterator, TypeVar
+from typing import Any, Iterable, Iterator, TypeVar
 
 from .._errors import CompatValueError, quote
+from .loaded import member
 
 _Item = TypeVar("_Item")
 
@@ -16,19 +17,47 @@ _MAX_DEPTH = 32  # as many dimensions as numpy 1 has
 # A range, a list of one repeated list or an expanded view can stand for more than any memory holds.
 _MAX_NUMBERS = 100_000_000
 _MAX_COPIED = 2**32
+_SEQUENCE_ITERATORS: tuple[type, ...] = (type(iter([])), type(iter(())))
 
 
-def is_finished(given: object) -> bool:
-    """Whether this is a generator that has run to its end. A fresh one may rightly give nothing."""
-    return isinstance(given, GeneratorType) and getattr(given, "gi_frame", True) is None
+def is_fresh(given: Any) -> bool:
+    """Whether something that is about to be read has surely not been read before."""
+    if not isinstance(given, Iterator):
+        return True
+    if _is_compiling():  # the compiler's stand-ins show nothing of their state
+        return isinstance(given, GeneratorType) and getattr(given, "gi_frame", True) is not None
+    if isinstance(given, GeneratorType):
+        import inspect  # it is slow to import
+
+        if inspect.getgeneratorstate(given) != inspect.GEN_CREATED:
+            return False
+        # A new generator over an old one, as in `(p for p in old)`, is no fresher than that.
+        return all(map(is_fresh, inspect.getgeneratorlocals(given).values()))
+    # These show what they read from, and how far they have come, in the way that they pickle.
+    if type(given) in (filter, map):
+        return all(map(is_fresh, given.__reduce__()[1]))
+    return type(given) in _SEQUENCE_ITERATORS and given.__reduce__()[2:] == (0,)
 
 
-def check_not_finished(given: object) -> None:
-    if is_finished(given):
+def _is_compiling() -> bool:
+    is_compiling: Any = member("torch.compiler", "is_compiling")
+    return is_compiling is not None and is_compiling()
+
+
+def check_not_used_up(items: list[Any], was_fresh: bool) -> None:
+    """A fresh iterator may rightly give nothing."""
+    if not items and not was_fresh:
         raise CompatValueError(
-            "the generator is already used up, so it would count as empty: "
+            "the iterator gave nothing, and may be used up, so it cannot count as empty: "
             "pass the module, a list, or a fresh model.parameters()"
         )
+
+
+def read_all(iterator: Iterable[_Item]) -> list[_Item]:
+    was_fresh = is_fresh(iterator)
+    items = list(bounded(iterator))
+    check_not_used_up(items, was_fresh)
+    return items
 
 
 def bounded(items: Iterable[_Item]) -> Iterator[_Item]:

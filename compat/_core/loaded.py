@@ -18,7 +18,7 @@ ORT = "onnxruntime"
 _ORT_NATIVE = "onnxruntime.capi.onnxruntime_pybind11_state"
 
 
-def _member(module: str, name: str) -> object:
+def member(module: str, name: str) -> object:
     """An attribute of a module, or None if that is not imported."""
     # The f-string makes the key a plain constant. Given a global's value as a missing key, torch
     # 2.13 watches all of sys.modules, and compiles again after any import: see
@@ -29,19 +29,19 @@ def _member(module: str, name: str) -> object:
 
 def is_instance(x: object, module: str, name: str) -> bool:
     """`isinstance`, for a class whose module may be not imported, too old for it, or a mock."""
-    kind = _member(module, name)
+    kind = member(module, name)
     return isinstance(kind, type) and (x.__class__ is kind or isinstance(x, kind))
 
 
 def is_subclass(kind: type, module: str, name: str) -> bool:
     """`issubclass`, for a base whose module may be not imported, too old for it, or a mock."""
-    base = _member(module, name)
+    base = member(module, name)
     return isinstance(base, type) and issubclass(kind, base)
 
 
 def instances(items: Iterable[object], module: str, name: str) -> list[Any]:
     """The items for which `is_instance` holds. This is quick if the module is not imported."""
-    kind = _member(module, name)
+    kind = member(module, name)
     if not isinstance(kind, type):
         return []
     return [item for item in items if isinstance(item, kind)]

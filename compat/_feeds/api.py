@@ -26,9 +26,10 @@ def bind_feeds(binding: object, session: object, feeds: Mapping[str, object]) ->
     """Bind feeds to an `IOBinding` by the rules of `coerce_feeds`.
 
     A right torch tensor is bound in place if the session runs on its device, and is otherwise
-    copied to the host, with a sync. Its values must be finished before this call. Every buffer
-    stays alive until its input is bound again or the binding is gone, but moving a bound tensor's
-    storage, as `share_memory_()` does, frees its memory.
+    copied to the host, with a sync. The call waits for torch's current stream on that device,
+    unless the session was given that stream. Every buffer stays alive until its input is bound
+    again or the binding is gone, but moving a bound tensor's storage, as `share_memory_()` does,
+    frees its memory.
 
     >>> binding = session.io_binding()
     >>> compat.bind_feeds(binding, session, {"x": torch.tensor([0.5, 2.0])})

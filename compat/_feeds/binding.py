@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 
 from .._backends.dispatch import dtype_of
-from .._core.loaded import is_ort_value
+from .._core.loaded import is_ort_value, is_tensor
 from .._errors import CompatRuntimeError, CompatTypeError, type_name
 from .._features.selection import supports, too_old
 from . import coercion
@@ -34,6 +34,7 @@ def bind_all(
     given = coercion.with_checked_names(inputs, given)
     ready = {name: _bindable(session, inputs[name], value) for name, value in given.items()}
     ready = {name: value for name, value in ready.items() if value is not None}
+    _wait_for_torch(session, ready)
     before = _kept_alive.get(binding, {})
     try:
         # An input that is now left out must be unbound, and onnxruntime can only unbind them all.
@@ -64,6 +65,15 @@ def _device_for(session: onnxruntime.InferenceSession, tensor: Any) -> str | Non
     if kind == "cpu" or not tensor.numel():  # an empty tensor has no address to bind
         return None
     return bound_device(kind, tensor.device.index or 0, session.get_provider_options())
+
+
+def _wait_for_torch(session: onnxruntime.InferenceSession, ready: dict[str, Any]) -> None:
+    """Once for each device. Only a value that is bound on an accelerator is still a tensor."""
+    by_device = {value.device: value for value in ready.values() if is_tensor(value)}
+    for tensor in by_device.values():
+        from .tensors import finish_writing
+
+        finish_writing(tensor, session.get_provider_options())
 
 
 def _bind_each(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import OrderedDict, deque
 from functools import lru_cache
-from typing import Any, Iterable
+from typing import Any, Iterable, NamedTuple
 
-from .._core.loaded import is_subclass
+from .._core.loaded import is_instance, is_subclass, is_tensor, member
 from .libraries import placeholders
 from .registry import entry_for_type
 
@@ -15,6 +15,13 @@ _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _SCALARS = frozenset([type(None), bool, int, float, str])
 _TABLES = frozenset([dict, OrderedDict, set])
 _SEQUENCES = (list, tuple, set, frozenset, deque)
+
+
+class Reference(NamedTuple):
+    """A module in another module's attribute, which does not count if it contains that one."""
+
+    holder: Any
+    module: Any
 
 
 def in_module(module: Any) -> list[object]:
@@ -28,7 +35,9 @@ def in_module(module: Any) -> list[object]:
         if (value if type(value) in _TABLES else type(value) not in _SCALARS)
         and name not in _REGISTRIES
     ]
-    return held + known_among(others) if others else held
+    for known in known_among(others) if others else ():
+        held.append(Reference(module, known) if is_instance(known, "torch.nn", "Module") else known)
+    return held
 
 
 def in_optimizer(optimizer: Any) -> list[object]:
@@ -61,16 +70,36 @@ def known_among(values: Iterable[Any]) -> list[object]:
     for value in pending:  # a queue, since containers may nest deeper than Python can recurse
         kind: Any = type(value)
         container = _container_class(kind)
-        if container is None:
-            if _is_known(kind):
-                known.append(value)
-        elif container.__len__(value) and id(value) not in opened:
-            opened.add(id(value))
-            # Use the builtin's own methods, since a subclass's may load or compute its items.
-            pending += container.__iter__(value)
-            if container is dict:
-                pending += dict.values(value)
+        if container is None and not _is_known(kind):
+            continue
+        if id(value) in opened:
+            continue
+        opened.add(id(value))
+        if container is not None:
+            pending += _items_of(value, container)
+        elif is_optimizer(kind) and not hasattr(value, "state"):  # it only looks like one
+            pending += getattr(value, "__dict__", {}).values()
+        else:
+            known.append(_unwrapped(value) if is_tensor(value) else value)
     return known
+
+
+def _items_of(value: Any, container: Any) -> list[object]:
+    """By the builtin's own methods, since a subclass's may load or compute its items."""
+    items = list(container.__iter__(value))
+    if container is dict:
+        items += dict.values(value)
+    # One pass in C passes over a vocabulary, which a Python loop would take a second for.
+    return [] if _SCALARS.issuperset(map(type, items)) else items
+
+
+def _unwrapped(tensor: Any) -> object:
+    """A result that was cached under `vmap` or `grad` is a wrapper, with no storage of its own."""
+    functorch: Any = member("torch._C", "_functorch")
+    is_wrapped = getattr(functorch, "is_functorch_wrapped_tensor", None)  # from torch 2.0
+    while is_wrapped is not None and is_wrapped(tensor):
+        tensor = functorch.get_unwrapped(tensor)
+    return tensor
 
 
 @lru_cache(maxsize=1024)

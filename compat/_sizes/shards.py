@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core import trainers
 from .._core.buffers import product
 from .._core.loaded import instances
 from .._errors import CompatValueError, type_name
 from .._versions.gates import constant_when_compiled
+
+
+class Whole(NamedTuple):
+    """What only a module can tell of one of its parameters."""
+
+    elements: int  # over all ranks
+    kept: Any  # a tensor with the dtype that it is kept in. Mixed precision gathers it in another
 
 
 @constant_when_compiled  # older compilers cannot trace a question about a tensor's attributes
@@ -37,21 +44,37 @@ def whole_count(parameter: Any) -> int | None:
     return None
 
 
-def known_counts(module: Any) -> dict[int, int]:
-    """The whole counts that only the module can tell, by the identity of each parameter."""
+def known_wholes(module: Any) -> dict[int, Whole]:
+    """By the identity of each parameter."""
     modules = list(module.modules())
     _check_shows_everything(module, modules)
-    counts: dict[int, int] = {}
+    wholes = {
+        id(weight): Whole(product([*weight.shape, ranks]), weight)
+        for weight, ranks in trainers.ranks_of_layers(modules)
+        if trainers.is_split_by_megatron(weight)
+    }
     for unit in instances(modules, *trainers.FSDP_WRAPPER):
         for flat in unit.params:
-            if trainers.has_flattened_tensor_parallel_weights(flat):
-                raise CompatValueError(
-                    "this FSDP wrapper has flattened tensor-parallel weights, which hides their "
-                    "whole size: measure the model before you wrap it"
-                )
-            originals = getattr(flat, "_params", None) or []  # with use_orig_params=True
-            counts.update(zip(map(id, originals), getattr(flat, "_numels", [])))
-    return counts
+            wholes.update(_in_flat_parameter(flat))
+    for unit in trainers.fsdp2_units(modules):
+        for record in trainers.fsdp2_records(unit):
+            whole = Whole(product(record.sharded_param.shape), record.sharded_param)
+            wholes.update((id(form), whole) for form in trainers.fsdp2_forms(record))
+    return wholes
+
+
+def _in_flat_parameter(flat: Any) -> dict[int, Whole]:
+    if trainers.has_flattened_tensor_parallel_weights(flat):
+        raise CompatValueError(
+            "this FSDP wrapper has flattened tensor-parallel weights, which hides their "
+            "whole size: measure the model before you wrap it"
+        )
+    kept = getattr(flat, "_local_shard", flat)
+    originals = getattr(flat, "_params", None) or []  # with use_orig_params=True
+    counts = dict(zip(map(id, originals), getattr(flat, "_numels", [])))
+    if hasattr(flat, "_unpadded_unsharded_size"):
+        counts[id(flat)] = product(flat._unpadded_unsharded_size)
+    return {identity: Whole(count, kept) for identity, count in counts.items()}
 
 
 def _check_shows_everything(module: Any, modules: list[Any]) -> None:
@@ -61,6 +84,11 @@ def _check_shows_everything(module: Any, modules: list[Any]) -> None:
                 f"a {type_name(each)} keeps its weights packed, and not as parameters: "
                 "measure the model before you quantize it, or use total_bytes"
             )
+    if trainers.flattened_layers(modules):
+        raise CompatValueError(
+            "an FSDP wrapper has moved this layer's weights into its flat parameter: "
+            "pass the wrapper, or measure the layer before you wrap it"
+        )
     if any(map(trainers.is_expert_of_megatron, module.parameters())):
         raise CompatValueError(
             "other ranks hold other experts of this module, which it does not show: "

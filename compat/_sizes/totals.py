@@ -44,8 +44,8 @@ def bytes_breakdown(
 def storage_bytes(x: object, *, unknown: Unknown = "raise", gradients: bool = False) -> int:
     """Bytes of the allocations that a value or a container keeps alive, each once.
 
-    That is what `torch.save` writes. Meta, fake and freed tensors count 0. The keywords are those
-    of `total_bytes`.
+    For a tensor or a state dict, that is what `torch.save` writes. Meta, fake and freed tensors
+    count 0. The keywords are those of `total_bytes`.
 
     >>> compat.storage_bytes(torch.zeros(10, 10)[:2])
     400

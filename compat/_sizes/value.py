@@ -1,6 +1,7 @@
 """The sizes of one value."""
 
-from typing import Any, Iterable, Iterator, Optional, Tuple
+from collections import abc
+from typing import Any, Iterable, List, Optional
 
 from .._backends.dispatch import backend_for, numbers_in
 from .._core.buffers import product
@@ -11,21 +12,26 @@ from .._scalars.reading import whole_number
 from . import shards
 from .dtypes import sized_dtype
 
+_COLLECTIONS = (list, tuple, set, dict, abc.ValuesView, abc.Iterator)
+
 
 def numel(x: Any) -> int:
     """The number of logical elements, over all ranks, whether or not they are stored.
 
-    A module has those of its parameters, with a tied one once. A shard of FSDP, ZeRO-3 or Megatron
-    gives its whole size, or is refused if it does not show that. No collective runs.
+    A module has those of its parameters, and a list, an iterator or a dict those of its tensors and
+    modules, with a tied one once. A shard of FSDP, ZeRO-3 or Megatron gives its whole size, or is
+    refused if it does not show that. No collective runs.
 
     >>> compat.numel(torch.zeros(10).expand(100, 10)), compat.numel(torch.nn.Linear(10, 10))
     (1000, 110)
+    >>> compat.numel(p for p in torch.nn.Linear(10, 10).parameters() if p.requires_grad)
+    110
     """
     if x.__class__ is shortcut.tensor and x.layout is shortcut.strided:
         count: int = x.numel()
         return count
-    if _is_module(x):
-        return sum(count for _, count in _parameter_counts(x))
+    if _has_members(x):
+        return sum(whole.elements for whole in _wholes(x))
     if is_instance(x, "torch.nn", "Parameter"):
         whole = shards.whole_count(x)
         if whole is not None:
@@ -35,9 +41,9 @@ def numel(x: Any) -> int:
     return backend_for(x).numel(x)
 
 
-def _is_module(x: object) -> bool:
-    """Whether this is a module, unless `register_parts` has given it a shape of its own."""
-    if not is_instance(x, "torch.nn", "Module"):
+def _has_members(x: object) -> bool:
+    """Whether this is a module or a collection, unless `register_parts` has given it a shape."""
+    if is_tensor(x) or not (is_instance(x, "torch.nn", "Module") or isinstance(x, _COLLECTIONS)):
         return False
     from . import registry
 
@@ -45,11 +51,12 @@ def _is_module(x: object) -> bool:
     return entry is None or entry.shape is None
 
 
-def _parameter_counts(module: Any) -> Iterator[Tuple[object, int]]:
-    """Each of a module's parameters, with its number of elements over all ranks."""
-    known = shards.known_counts(module)
-    for parameter in module.parameters():
-        yield parameter, known[id(parameter)] if id(parameter) in known else numel(parameter)
+def _wholes(x: Any) -> List[shards.Whole]:
+    """Each distinct tensor in a module or a collection, with its size over all ranks."""
+    from .members import distinct_tensors
+
+    tensors, known = distinct_tensors(x, _has_members)
+    return [known.get(id(tensor)) or shards.Whole(numel(tensor), tensor) for tensor in tensors]
 
 
 def byte_size(x: Any) -> int:
@@ -83,17 +90,16 @@ def dense_bytes(x: object, *, shape: Optional[Iterable[int]] = None, dtype: obje
     """Bytes of the full logical shape, stored densely, over all ranks.
 
     `shape` and `dtype` ask "what if". With `shape`, a dtype or a `NodeArg` will do for `x`. A
-    module has the bytes of its parameters, which are counted as in `numel`.
+    module, a list, an iterator or a dict has the bytes of the tensors that `numel` counts.
 
     >>> compat.dense_bytes(torch.zeros(10, 10), dtype="bf16")
     200
     >>> compat.dense_bytes("tensor(int4)", shape=(3, 3))
     5
     """
-    if shape is None and _is_module(x):
+    if shape is None and _has_members(x):
         chosen = None if dtype is None else sized_dtype(dtype)
-        counts = _parameter_counts(x)
-        return sum((chosen or sized_dtype(each)).bytes_for(count) for each, count in counts)
+        return sum((chosen or sized_dtype(kept)).bytes_for(count) for count, kept in _wholes(x))
     count = numel(x) if shape is None else _count(shape)
     if dtype is None:
         return sized_dtype(x).bytes_for(count)

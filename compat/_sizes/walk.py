@@ -6,11 +6,12 @@ from typing import Any, Iterable, NamedTuple
 
 from .._backends.dispatch import Backend, backend_for, find_backend
 from .._core.buffers import Buffer, Extents
-from .._core.limits import MAX_ITEMS, bounded, check_not_finished
+from .._core.limits import MAX_ITEMS, bounded, read_all
 from .._core.loaded import is_partitioned, is_sharded_tensor, is_tensor, plain_tensor_types
 from .._errors import CompatTypeError, CompatValueError, check_choice, type_name
 from .._scalars.reading import read_flag
 from . import containers, registry
+from .holders import Reference
 from .libraries import Gradient
 
 
@@ -69,12 +70,12 @@ class _Walk:
         # The queue only grows, so that each object stays alive and no identity is reused.
         self._queue: list[Any] = []
         self._lazy_items = 0  # how many items lazy containers gave, which is capped
+        self._submodules: dict[int, set[int]] = {}  # of each module that an attribute refers to
 
     def run(self, root: Any) -> Contents:
         kind: Any = type(root)
         if hasattr(kind, "__next__"):  # an iterator inside a container is refused, not used up
-            check_not_finished(root)
-            root = list(bounded(root))
+            root = read_all(root)
         elif containers.holds_no_tensors(kind):
             # A numpy scalar is a value, unless it is in a container.
             self._visit(root, _Rules(backend=find_backend(root)))
@@ -102,6 +103,8 @@ class _Walk:
         kind: Any = type(example)
         if kind is Gradient:
             return _Rules(openers=[iter] if self._gradients else [])
+        if kind is Reference:
+            return _Rules(openers=[self._followed])
         will_walk = self._unknown == "walk"
         entry = None
         if kind not in plain_tensor_types():
@@ -117,6 +120,13 @@ class _Walk:
         is_lazy = hasattr(kind, "__iter__") and not containers.is_stored(kind)
         is_torch = backend is not None and is_tensor(example) and not is_sharded_tensor(example)
         return _Rules(entry, backend, openers, attributes, is_lazy, is_torch)
+
+    def _followed(self, reference: Reference) -> list[object]:
+        """A layer that keeps `[model]` in an attribute does not hold the whole model."""
+        holder, module = reference
+        if id(module) not in self._submodules:
+            self._submodules[id(module)] = set(map(id, module.modules()))
+        return [] if id(holder) in self._submodules[id(module)] else [module]
 
     def _visit(self, item: Any, rules: _Rules) -> None:
         if rules.attributes is not None:

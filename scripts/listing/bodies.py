@@ -8,6 +8,7 @@ import importlib
 import inspect
 import textwrap
 import types
+from pathlib import Path
 from typing import Any, Iterator
 
 # A function that names one of these may set an attribute whose name is a string.
@@ -65,6 +66,21 @@ def instance_attributes(kind: type) -> set[str]:
         if type(member) is types.FunctionType:
             names.update(_set_on_self(inspect.unwrap(member)))
     return names
+
+
+def set_beside(kind: type, endings: tuple[str, ...]) -> set[str]:
+    """The attributes that the files in the class's folder set on variables with such names."""
+    trees = [
+        ast.parse(path.read_bytes()) for path in Path(inspect.getfile(kind)).parent.glob("*.py")
+    ]
+    return {
+        node.attr
+        for tree in trees
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Store)
+        and getattr(node.value, "id", "").endswith(endings)
+    }
 
 
 def _set_on_self(function: Any) -> Iterator[str]:

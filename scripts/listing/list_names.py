@@ -34,6 +34,9 @@ NOT_IMPORTED = re.compile(
 MADE_ON_DEMAND = ("torch.ops", "torch.classes")
 # Tensor methods whose result no annotation tells, so they are called.
 UNDECLARED_RESULTS = ("storage", "untyped_storage", "_typed_storage")
+# Classes whose __getattr__ only passes a name on to the user's own module. Functions beside each
+# class set its attributes, through a variable whose name ends in one of these words.
+WRAPPERS = {"FullyShardedDataParallel": ("state", "module")}
 UNKNOWN_NAME = "a_name_that_nothing_has"
 MISSING = object()
 
@@ -161,16 +164,27 @@ def add_class(key: str, kind: type) -> None:
     if is_enum or not is_lazy:
         facts[key].add("*")
     # A Module's __getattr__ gives only the parameters, buffers and modules that were assigned.
-    if "__getattr__" in vars(kind) and key != "torch.nn.modules.module.Module":
+    if kind.__name__ in WRAPPERS:
+        set_beside = bodies.set_beside(kind, WRAPPERS[kind.__name__])
+        facts[key].update(f".{name}" for name in set_beside - set(dir(kind)))
+    elif "__getattr__" in vars(kind) and key != "torch.nn.modules.module.Module":
         facts[key].add("?")
     if is_enum or inspect.isfunction(metaclass.__call__):  # an enum's keywords depend on Python
         facts[key].add(signatures.TAKES_ANYTHING)
     elif inspect.isfunction(kind.__new__) and is_ours(kind.__new__.__module__):
         facts[key].add(signatures.of_function(kind.__new__) or signatures.TAKES_ANYTHING)
     for name in sorted(map(str, names)):
-        if not name.startswith("__") or name == "__init__":
+        if name == "__init__" and has_no_constructor(kind):
+            facts[key].add(name)
+            facts[f"{key}.{name}"].add("(self")
+        elif not name.startswith("__") or name == "__init__":
             add_attribute(key, name, attribute(kind, name))
     facts[key].update(f".{name}" for name in bodies.instance_attributes(kind) - set(dir(kind)))
+
+
+def has_no_constructor(kind: Any) -> bool:
+    """Whether the class is made by `object` alone, which takes no argument."""
+    return kind.__init__ is object.__init__ and kind.__new__ is object.__new__
 
 
 def is_settings(value: object) -> bool:
@@ -246,11 +260,13 @@ def add_lazy_names(modules: dict[str, Any]) -> None:
 
 
 def add_loading(imported: dict[str, set[str]], loaded_at_once: set[str]) -> None:
-    """Which submodules a bare import of the framework leaves out, and which modules load them."""
+    """Which submodules a bare import leaves out or deletes, and which modules load the former."""
     for parent, its_facts in list(facts.items()):
         for child in [fact[1:] for fact in its_facts if fact[0] == "/" and "=" not in fact]:
             if f"{parent}.{child}" not in loaded_at_once and not loads_on_demand(parent, child):
                 its_facts.add(f"-{child}")
+            elif parent in loaded_at_once and attribute(sys.modules[parent], child) is MISSING:
+                its_facts.add(f"^{child}")
     for importer, names in list(imported.items()):
         if is_ours(importer) and importer not in loaded_at_once:
             later = filter(is_ours, names - loaded_at_once - {importer})

@@ -55,6 +55,9 @@ def of_function(function: Any) -> str | None:
             has_star = True
         else:
             words.append(each.name + optional)
+    positional_only = sum(each.kind is each.POSITIONAL_ONLY for each in parameters)
+    if positional_only:
+        words.insert(positional_only, "/")
     return "(" + ",".join(words)
 
 

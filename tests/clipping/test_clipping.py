@@ -273,10 +273,14 @@ def test_sparse_gradients_from_a_real_backward_pass():
 
 
 def test_no_gradients():
-    for nothing in ([], iter([]), torch.ones(1, requires_grad=True), [owner(torch.ones(0))]):
-        for p in (2, "inf"):
+    def nothings():
+        return [], iter([]), torch.ones(1, requires_grad=True), [owner(torch.ones(0))]
+
+    for p in (2, "inf"):
+        for nothing in nothings():
             norm = clip_grad_norm_(nothing, 1, p)
             assert (norm.item(), norm.dtype, norm.shape) == (0, torch.float64, ())
+    for nothing in nothings():
         clip_grad_value_(nothing, 1)
     assert get_total_norm([None, torch.ones(4, requires_grad=True)]).item() == 2
 

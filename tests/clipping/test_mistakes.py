@@ -1,5 +1,8 @@
 """No silent no-op, no double scaling, and no half-done change."""
 
+import importlib
+import itertools
+
 import pytest
 
 from compat import (
@@ -27,10 +30,13 @@ def managed_by_deepspeed(mark):
     return parameter
 
 
+def drained(iterator):
+    list(iterator)
+    return iterator
+
+
 def used_up():
-    parameters = torch.nn.Linear(1, 1).parameters()
-    list(parameters)
-    return parameters
+    return drained(torch.nn.Linear(1, 1).parameters())
 
 
 def with_main_grad(grad):
@@ -42,6 +48,16 @@ def with_main_grad(grad):
 MISTAKES = {
     "a finished generator": (lambda fine: used_up(), "used up"),
     "a Shards of a finished generator": (lambda fine: [fine, Shards(used_up(), [])], "used up"),
+    "a used-up filter": (lambda fine: drained(filter(torch.is_tensor, [fine])), "used up"),
+    "a used-up map": (lambda fine: drained(map(torch.detach, [fine])), "used up"),
+    "a used-up chain": (lambda fine: drained(itertools.chain([fine])), "used up"),
+    "a used-up iterator of a list": (lambda fine: drained(iter([fine])), "used up"),
+    "a new generator over an old one": (lambda fine: (p for p in used_up()), "used up"),
+    "a Shards of a used-up chain": (
+        lambda fine: [fine, Shards(drained(itertools.chain([fine])), [])],
+        "used up",
+    ),
+    "master weights that need no gradient": (lambda fine: [fine.detach()], "requires_grad_"),
     "gradients": (lambda fine: [fine.grad], "gradients themselves"),
     "only a main_grad": (lambda fine: [fine, with_main_grad(None)], "main_grad"),
     "a dummy grad": (lambda fine: [fine, with_main_grad(torch.zeros(1))], "main_grad"),
@@ -77,6 +93,17 @@ def test_a_mistake_is_refused_when_compiled(mistake):
     assert fine.grad.item() == 3
 
 
+@pytest.mark.needs("optimizers in the backward pass")
+def test_gradients_that_an_optimizer_has_consumed_are_refused():
+    model = torch.nn.Linear(1, 1)
+    with quietly():
+        optim = importlib.import_module("torch.distributed.optim")
+        optim._apply_optimizer_in_backward(torch.optim.SGD, model.parameters(), {"lr": 1})
+    model(torch.ones(1)).backward()
+    with refused(ValueError, "consumed"):
+        clip_grad_norm_(model, 1)
+
+
 def test_a_main_grad_that_is_the_grad_is_no_mistake():
     parameter = with_main_grad(None)
     parameter.grad = parameter.main_grad
@@ -101,6 +128,10 @@ def test_frozen_parameters_and_an_empty_rank_are_no_mistake():
     for given in (
         [frozen],
         torch.nn.ReLU().parameters(),
+        (p for p in torch.nn.Linear(1, 1).parameters() if p.dim() == 3),
+        filter(lambda p: p.dim() == 3, torch.nn.Linear(1, 1).parameters()),
+        Shards((p for p in [frozen] if p.requires_grad), []),
+        [torch.ones(1).requires_grad_()],
         Shards([], []),
         [],
         torch.nn.Linear(1, 1),

@@ -7,9 +7,11 @@ import deepspeed
 import pytest
 import torch
 import torch.distributed as dist
+from engines import PRECISIONS, each_stage, each_zero, engine_for
 from small_training import (
     MAX_NORM,
     STEPS,
+    backward,
     batch,
     check,
     in_one_process,
@@ -23,34 +25,6 @@ from small_training import (
 import compat
 from helpers import INF, ROOT, counting_compiler, new_storage_bytes, refused
 from ranks import on_ranks, rank
-
-PRECISIONS = {
-    "float32": {},
-    "bfloat16": {"bf16": {"enabled": True}},
-    "bfloat16 with float32 sums": {
-        "bf16": {"enabled": True},
-        "data_types": {"grad_accum_dtype": "fp32"},
-    },
-}
-each_stage = pytest.mark.parametrize("stage", [0, 1, 2, 3], ids="ZeRO-{}".format)
-each_zero = pytest.mark.parametrize("stage", [1, 2, 3], ids="ZeRO-{}".format)
-
-
-def engine_for(model, stage, *, offload=False, optimizer=None, zero=(), **settings):
-    """DeepSpeed's own clipping is at its default of 1, unless the settings say otherwise."""
-    zero = {"stage": stage, "reduce_bucket_size": 1000, **dict(zero)}
-    if offload:
-        zero["offload_optimizer"] = {"device": "cpu"}
-    config = {
-        "train_micro_batch_size_per_gpu": 5,
-        "zero_allow_untested_optimizer": True,
-        "zero_force_ds_cpu_optimizer": False,
-        "zero_optimization": zero,
-        **settings,
-    }
-    groups = [{"params": [p for p in model.parameters() if p.dim() == dim]} for dim in (1, 2)]
-    optimizer = optimizer or torch.optim.SGD(groups, lr=1.0, momentum=0.9)
-    return deepspeed.initialize(model=model, optimizer=optimizer, config=config)[0]
 
 
 def train(engine, clip, accumulation=1):
@@ -143,11 +117,12 @@ def test_an_engine_with_muon_is_refused(stage):
 @pytest.mark.parametrize("offload", [False, True], ids=["on the device", "offloaded"])
 @each_zero
 @on_ranks(2)
-def test_an_engine_with_no_gradients_gives_0(stage, offload):
+def test_an_engine_with_no_gradients_is_refused(stage, offload):
     engine = engine_for(network(), stage, offload=offload)
-    assert our_clip(engine) == 0
-    train(engine, our_clip)
-    assert our_clip(engine) == 0
+    for _ in range(2):
+        with refused(RuntimeError, "between engine.backward"):
+            our_clip(engine)
+        train(engine, our_clip)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16 with float32 sums"])
@@ -195,6 +170,97 @@ def test_an_engine_that_has_changed_is_refused_by_name(stage):
         our_clip(engine)
     engine.optimizer.__class__ = type("NewOptimizer", (type(engine.optimizer),), {})
     with refused(TypeError, "NewOptimizer"):
+        our_clip(engine)
+
+
+@each_stage
+@on_ranks(2)
+def test_a_limit_that_the_engine_would_undercut_is_refused(stage):
+    engine = engine_for(network(), stage)
+    engine.backward(loss_of(engine))
+    for limit, order in ((5, 2), (0.5, INF)):
+        with refused(ValueError, '"gradient_clipping": 0'):
+            compat.clip_grad_norm_(engine, limit, order)
+    with refused(ValueError, '"gradient_clipping": 0'):
+        compat.clip_grads_with_norm_(engine, 5, 10.0)
+    expected, _ = in_one_process(0)
+    assert compat.clip_grad_norm_(engine, 1).item() == pytest.approx(expected, rel=1e-5)
+
+    engine = engine_for(network(), stage, gradient_clipping=0.0)
+    engine.backward(loss_of(engine))
+    compat.clip_grad_norm_(engine, 5)
+    assert compat.clip_grad_norm_(engine, INF).item() == pytest.approx(5, rel=1e-5)
+
+
+@each_zero
+@on_ranks(2)
+def test_an_optimizer_that_lacks_some_trained_layers(stage):
+    for is_frozen in (False, True):
+        model = network()
+        model[0].requires_grad_(not is_frozen)
+        engine = engine_for(model, stage, optimizer=torch.optim.SGD(model[2].parameters(), lr=1))
+        engine.backward(loss_of(engine))
+        if is_frozen:
+            expected = torch.cat([p.grad.flatten() for p in backward(network())[2:]]).norm().item()
+            assert our_clip(engine) == pytest.approx(expected, rel=1e-5)
+        else:
+            with refused(ValueError, "optimizer lacks"):
+                our_clip(engine)
+
+
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["not frozen", "frozen"])
+@on_ranks(2)
+def test_a_policy_beside_a_reference_engine(is_frozen):
+    config = {"train_micro_batch_size_per_gpu": 5, "zero_optimization": {"stage": 3}}
+    model = network(1).requires_grad_(not is_frozen)
+    reference, *_ = deepspeed.initialize(model=model, config=config)
+    with torch.no_grad():
+        loss_of(reference)
+    policy = engine_for(network(), 2)
+    check_training(policy, lambda policy: our_clip(torch.nn.ModuleList([policy, reference])))
+
+
+@each_stage
+@on_ranks(2)
+def test_an_engine_in_a_group_that_it_spans(stage):
+    engine = engine_for(network(), stage)
+    world = dist.group.WORLD
+    check_training(engine, lambda e: compat.clip_grad_norm_(e, MAX_NORM, group=world).item())
+
+
+@on_ranks(2)
+def test_an_engine_with_experts_is_refused():
+    from deepspeed.moe.layer import MoE
+    from deepspeed.moe.utils import split_params_into_different_moe_groups_for_optimizer as split
+
+    model = torch.nn.Sequential(MoE(6, torch.nn.Linear(6, 6), num_experts=2, ep_size=2))
+    groups = split({"params": list(model.parameters()), "name": "all"})
+    with refused(ValueError, "experts"):
+        our_clip(engine_for(model, 1, optimizer=torch.optim.SGD(groups, lr=1)))
+
+
+@on_ranks(2)
+def test_a_pipeline_engine_is_refused():
+    model = deepspeed.PipelineModule(list(network()), num_stages=1, loss_fn=torch.dist)
+    with refused(ValueError, "only as it steps"):
+        our_clip(engine_for(model, 0))
+
+
+@pytest.mark.parametrize(
+    ("stage", "holder", "name", "value", "cause"),
+    [
+        pytest.param(3, "optimizer", "swap_optimizer", True, "NVMe", id="NVMe"),
+        pytest.param(0, "", "enable_backward_allreduce", False, "as it steps", id="1-bit Adam"),
+        pytest.param(0, "", "amp_enabled", object, "apex", id="apex amp"),
+    ],
+)
+@on_ranks(2)
+def test_what_needs_other_hardware_is_refused_by_its_flag(stage, holder, name, value, cause):
+    """These cannot start on the CPU, so the engine gets the attribute that each would set."""
+    engine = engine_for(network(), stage)
+    engine.backward(loss_of(engine))
+    setattr(getattr(engine, holder, engine), name, value)
+    with refused(ValueError, cause):
         our_clip(engine)
 
 

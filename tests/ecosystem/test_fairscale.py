@@ -1,5 +1,6 @@
 """fairscale's sharded wrappers on two gloo ranks, against one process that uses torch alone."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 import pytest
@@ -12,6 +13,7 @@ from small_training import MAX_NORM, STEPS, batch, network, torchs_clip, trained
 from without_cuda import stub_cuda
 
 import compat
+import trainer_states as states
 from helpers import INF, refused
 from ranks import on_ranks, rank
 
@@ -64,3 +66,69 @@ def test_fully_sharded_data_parallel(flatten):
         torch.testing.assert_close(list(model.state_dict().values()), true_weights)
         with refused(RuntimeError, "summon_full_params"):
             compat.clip_grad_norm_(model, 1.0)
+
+
+def sharded_ddp():
+    model = states.network()
+    optimizer = OSS(model.parameters(), torch.optim.SGD, lr=1.0)
+    return ShardedDataParallel(model, optimizer), optimizer.param_groups
+
+
+def fsdp():
+    with mock.patch("torch.cuda.is_available", lambda: True):
+        model = fully_sharded(flatten=False)
+        model._lazy_init()
+    return model, torch.optim.SGD(model.parameters(), lr=1.0).param_groups
+
+
+def after(change):
+    @contextmanager
+    def state(model):
+        change(model)
+        states.backward(model)
+        yield 1
+
+    return state
+
+
+@contextmanager
+def summoned(model):
+    states.backward(model)
+    with model.summon_full_params():
+        yield 1
+
+
+ALL_REFUSED = "refused refused refused refused refused"
+ONLY_THE_WRAPPER = "right refused refused refused refused"
+UNMARKED = "unseen unseen unseen unseen"  # ShardedDataParallel leaves nothing on a parameter
+TABLES = {
+    sharded_ddp: {
+        "a backward pass": (states.after_backward, f"right {UNMARKED}"),
+        "no_sync: inside": (states.inside_no_sync, "refused unseen unseen refused unseen"),
+        "no_sync: after": (states.after_no_sync, "refused unseen unseen refused unseen"),
+        "no_sync: and then a reduction": (states.accumulated, f"right {UNMARKED}"),
+    },
+    fsdp: {
+        "a backward pass": (states.after_backward, ONLY_THE_WRAPPER),
+        "no_sync: inside": (states.inside_no_sync, ALL_REFUSED),
+        "no_sync: after": (states.after_no_sync, ALL_REFUSED),
+        "no_sync: and then a reduction": (states.accumulated, ONLY_THE_WRAPPER),
+        "summon_full_params": (summoned, ALL_REFUSED),
+        "set_gradient_divide_factors": (
+            after(lambda model: model.set_gradient_divide_factors(1.0, 2.0, True)),
+            ONLY_THE_WRAPPER,
+        ),
+    },
+}
+
+
+@pytest.mark.parametrize(("build", "name"), [(b, name) for b in TABLES for name in TABLES[b]])
+@on_ranks(2)
+def test_each_state(build, name):
+    states.check_cells(build, *TABLES[build][name])
+
+
+def test_every_public_way_to_change_state_has_a_cell():
+    for kind, build in ((ShardedDataParallel, sharded_ddp), (FullyShardedDataParallel, fsdp)):
+        found = states.ways_to_change_state(kind)
+        assert found and found - states.covered_by(TABLES[build]) == set()

@@ -16,10 +16,10 @@ from helpers import INF, counting_compiler, refused
 from ranks import on_ranks, rank
 
 
-def start(tensor_ranks):
+def start(tensor_ranks, **others):
     stub_cuda()
     parallel_state.destroy_model_parallel()
-    parallel_state.initialize_model_parallel(tensor_model_parallel_size=tensor_ranks)
+    parallel_state.initialize_model_parallel(tensor_model_parallel_size=tensor_ranks, **others)
     sizes = {"num_layers": 1, "hidden_size": 2, "num_attention_heads": 2}
     return TransformerConfig(**sizes, use_cpu_initialization=True, perform_initialization=False)
 
@@ -117,3 +117,44 @@ def test_main_grads_are_refused_and_the_recipe_trains(is_distributed):
         optimizer.step_with_ready_grads()
         assert norm.item() == pytest.approx(expected, rel=1e-4)
     torch.testing.assert_close(list(model.parameters()), list(reference.parameters()))
+
+
+class WithAnExpert(torch.nn.Module):
+    """Each rank has an expert of its own, on top of the shared network."""
+
+    def __init__(self, number):
+        super().__init__()
+        self.shared = network()
+        self.expert = torch.nn.Parameter(torch.full((3,), 1.0 + number))
+        self.expert.allreduce = False
+
+    def forward(self, x):
+        return self.shared(x) * self.expert
+
+
+@on_ranks(2)
+def test_the_recipe_for_experts():
+    config = start(1, expert_model_parallel_size=2)
+    model = DistributedDataParallel(config, DistributedDataParallelConfig(), WithAnExpert(rank()))
+    optimizer = get_megatron_optimizer(OptimizerConfig(lr=0.1, clip_grad=0.0), [model])
+    assert len(optimizer.chained_optimizers) == 2
+    first, second = WithAnExpert(0), WithAnExpert(1)
+    second.shared = first.shared
+    (sum(each(batch(0, n)).pow(2).sum() for n, each in enumerate([first, second])) / 2).backward()
+    expected = torchs_clip([*first.parameters(), second.expert])
+
+    model.zero_grad_buffer()
+    model(batch(0, rank())).pow(2).sum().backward()
+    model.finish_grad_sync()
+    optimizer.prepare_grads()
+    parts = optimizer.chained_optimizers
+    gradients = [
+        compat.Shards(part.get_main_grads_for_grad_norm(), part.get_grad_stats_parallel_group())
+        for part in parts
+    ]
+    norm = compat.get_total_norm(gradients)
+    for part in parts:
+        compat.clip_grads_with_norm_(part.get_parameters(), MAX_NORM, norm)
+    assert norm.item() == pytest.approx(expected, rel=1e-4)
+    mine = [p.grad for p in [first, second][rank()].parameters()]
+    torch.testing.assert_close([p.main_grad for p in model.parameters()], mine)

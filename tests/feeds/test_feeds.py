@@ -418,6 +418,28 @@ def test_which_devices_are_bound_in_place(kind, index, provider, options, expect
     assert bound_device(kind, index, {f"{provider}ExecutionProvider": options}) == expected
 
 
+@pytest.mark.parametrize(
+    ("handle", "given", "is_shared"),
+    [
+        (7, {"CUDA": "7"}, True),
+        (7, {"CUDA": "7", "Tensorrt": "7", "CPU": None}, True),
+        (7, {"CUDA": "7", "Tensorrt": "0"}, False),
+        (7, {"CUDA": "8"}, False),
+        (7, {"CUDA": None}, False),
+        (0, {"CUDA": "0"}, False),
+    ],
+)
+def test_which_sessions_need_no_wait_for_torchs_stream(handle, given, is_shared):
+    require("torch")
+    from compat._feeds.tensors import runs_on_stream
+
+    providers = {
+        f"{name}ExecutionProvider": {"user_compute_stream": stream} if stream else {}
+        for name, stream in given.items()
+    }
+    assert runs_on_stream("cuda", handle, providers) is is_shared
+
+
 @both_ways
 @pytest.mark.needs("ONNX element types")
 def test_uint16_for_bfloat16_is_ambiguous(feed):

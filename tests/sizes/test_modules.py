@@ -127,3 +127,71 @@ def test_a_module_with_packed_weights_has_no_count():
         model = torch.quantization.quantize_dynamic(nn.Sequential(nn.Linear(8, 8)))
     with refused(ValueError, "keeps its weights packed"):
         numel(model)
+
+
+def test_the_elements_of_a_collection_with_a_tied_one_once():
+    model = nn.Sequential(nn.Linear(10, 10), nn.Linear(10, 10), nn.Linear(10, 1).double())
+    model[1].weight = model[0].weight
+    model[0].bias.requires_grad = False
+    whole = [list(model), model.parameters(), model.state_dict(), model.state_dict().values()]
+    whole += [{"a": model, "b": [model[0].weight, None], "c": model.state_dict()}]
+    assert list(map(numel, whole)) == [131] * len(whole)
+    assert numel(p for p in model.parameters() if p.requires_grad) == 121
+    assert dense_bytes(model.state_dict()) == 4 * 120 + 8 * 11
+    assert dense_bytes(model.parameters(), dtype="bf16") == 2 * 131
+    flat = torch.ones(10)
+    assert (numel([flat[:4], flat[4:]]), numel([]), dense_bytes({})) == (10, 0, 0)
+
+
+@pytest.mark.needs("meta modules")
+def test_meta_tensors_are_not_taken_for_tied():
+    assert numel([torch.empty(3, device="meta"), torch.empty(3, device="meta")]) == 6
+
+
+@pytest.mark.parametrize("measure", [numel, dense_bytes])
+def test_a_collection_that_cannot_be_counted(measure):
+    parameters = filter(torch.is_tensor, nn.Linear(1, 1).parameters())
+    assert measure(parameters)
+    with refused(ValueError, "used up"):
+        measure(parameters)
+    with refused(TypeError, "int"):
+        measure([torch.ones(1), 2])
+
+
+def test_a_layer_that_refers_to_its_model_counts_only_itself():
+    model = nn.Sequential(*(nn.Linear(10, 10) for _ in range(8)))
+    for layer in model:
+        layer.owner = [model]
+    model[0].teacher = [nn.Linear(10, 10)]
+    assert [total_bytes(each) for each in (model[1], model[0], model)] == [440, 880, 9 * 440]
+
+
+@pytest.mark.needs("torch.func")
+def test_an_output_that_was_cached_under_vmap():
+    class Caching(nn.Module):
+        def forward(self, x):
+            self.last = x * 2
+            return self.last
+
+    model = Caching()
+    torch.func.vmap(model)(torch.ones(3, 5))
+    assert total_bytes(model) == 60
+
+
+def test_an_attribute_that_only_looks_like_an_optimizer():
+    class Stepper:
+        param_groups = ()
+        step = print
+
+    layer = nn.Linear(10, 10)
+    layer.stepper = Stepper()
+    layer.stepper.average = torch.ones(10)
+    assert total_bytes(layer) == 480
+
+
+def test_a_tensor_among_a_vocabulary():
+    layer = nn.Module()
+    layer.words = {str(number): number for number in range(1000)}
+    assert total_bytes(layer) == 0
+    layer.words["mask"] = torch.ones(1)
+    assert total_bytes(layer) == 4

@@ -134,3 +134,19 @@ def test_fsdp2_while_it_accumulates(dtype):
     assert compat.total_bytes(model) == MODEL_BYTES / 2
     assert compat.total_bytes(model, gradients=True) == alive() == 1.5 * MODEL_BYTES
     assert (compat.numel(model), compat.dense_bytes(model)) == (20_200, MODEL_BYTES)
+
+
+@pytest.mark.needs("fully_shard on the CPU")
+@pytest.mark.parametrize("kind", ["FSDP2", "flat", "original"])
+@on_ranks(2)
+def test_mixed_precision_does_not_change_the_dense_size(kind):
+    fsdp = importlib.import_module("torch.distributed.fsdp")
+    if kind == "FSDP2":
+        policy, mesh = fsdp.MixedPrecisionPolicy(torch.bfloat16), dist.init_device_mesh("cpu", (2,))
+        model = fsdp.fully_shard(two_layers(), mesh=mesh, mp_policy=policy)
+    else:
+        policy = fsdp.MixedPrecision(torch.bfloat16)
+        model = wrapped(use_orig_params=kind == "original", mixed_precision=policy)
+    assert compat.dense_bytes(model) == MODEL_BYTES
+    model(torch.ones(100))
+    assert compat.dense_bytes(model) == compat.dense_bytes([model]) == MODEL_BYTES

@@ -10,8 +10,8 @@ from typing import Any
 from ..._core.annotations import Module, Tensor
 from ..._core.loaded import instances, is_instance
 from ..._errors import CompatRuntimeError, CompatValueError
-from ..groups import rank_set
-from .part import Part, Question
+from ..groups import is_alone, rank_set
+from .protocol import Part, Question, is_trained
 
 MARKS = ("_is_sharded",)
 _PACKAGE = "fairscale.nn.data_parallel"
@@ -46,10 +46,38 @@ def _owned_by_this_rank(unit: Any) -> Part:
     return Part(list(owners), rank_set(unit._process_group, "wrapper's group"), mine, [])
 
 
-def check(parameters: list[Tensor], question: Question) -> None:
-    is_sharded = any(getattr(parameter, "_is_sharded", False) for parameter in parameters)
-    if is_sharded and question.needs_every_group:
+def check_unit(unit: Any, question: Question) -> None:
+    if is_instance(unit, _PACKAGE, "ShardedDataParallel"):
+        weights = list(unit._trainable_param_to_rank)
+        # The second flag lasts from the end of the block to the next forward pass.
+        is_accumulating = unit._should_accumulate_grads or unit._accumulate_grads_flipped
+    else:
+        weights = unit.params
+        is_accumulating = not unit._require_backward_grad_sync or _has_a_whole_gradient(weights)
+    if is_accumulating and not is_alone() and any(weight.grad is not None for weight in weights):
+        raise CompatRuntimeError(
+            "fairscale has not yet reduced these gradients: run the last forward and backward "
+            "pass outside no_sync(), and clip after them"
+        )
+
+
+def _has_a_whole_gradient(shards: list[Any]) -> bool:
+    """A backward pass under no_sync() leaves the gradient of the gathered weight on its shard."""
+    return any(
+        shard.grad is not None and shard.grad.shape != getattr(shard, "_fp32_shard", shard).shape
+        for shard in shards
+    )
+
+
+def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
+    if "_is_sharded" not in marks or not question.needs_every_group:
+        return
+    if any(getattr(weight, "_is_sharded", False) and is_trained(weight) for weight in parameters):
         raise CompatValueError(
             "these are shards of fairscale's FSDP, so each rank would get its own norm: "
             "pass the outermost wrapper, as in compat.clip_grad_norm_(model, max_norm)"
         )
+
+
+def check_none_found() -> None:
+    """fairscale leaves the gradients in `.grad`."""

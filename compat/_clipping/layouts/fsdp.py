@@ -9,25 +9,38 @@ from typing import Any
 
 from ..._backends.torch import adapters
 from ..._core.annotations import Module, Tensor
-from ..._core.loaded import instances
-from ..._core.trainers import FSDP_WRAPPER, has_flattened_tensor_parallel_weights
+from ..._core.loaded import instances, is_instance
+from ..._core.trainers import FSDP_WRAPPER, flattened_layers, has_flattened_tensor_parallel_weights
 from ..._errors import CompatRuntimeError, CompatValueError
 from ..._versions.gates import constant_when_compiled
-from ..groups import ALONE, rank_set
-from .part import Part, Question
+from ..groups import is_alone, rank_set
+from .protocol import Part, Question, is_trained, replicated
 
 # The first marks a flat parameter. The second marks those of `use_orig_params=True` too.
 MARKS = ("_unpadded_unsharded_size", "_fsdp_flattened")
+_PASS_THE_WRAPPER = "pass the outermost wrapper, as in compat.clip_grad_norm_(model, max_norm)"
+_LEAVE_NO_SYNC = (
+    "the FSDP wrapper has not yet reduced these gradients: run the last forward and backward "
+    "pass outside no_sync(), and clip after them"
+)
+_LEAVE_THE_SUMMONS = (
+    "the FSDP wrapper is inside summon_full_params, which swaps its gradients: "
+    "call compat.clip_grad_norm_(model, max_norm) outside that block"
+)
 
 
 def units(modules: list[Module]) -> list[Any]:
-    return instances(modules, *FSDP_WRAPPER)
+    """The wrappers, and the layers that came without the wrapper that has their weights."""
+    return instances(modules, *FSDP_WRAPPER) + flattened_layers(modules)
 
 
 def parts(unit: Any, question: Question) -> list[Part]:
     """One unit's own parameters. A nested unit answers for itself."""
-    if "SUMMON" in str(unit.training_state):
-        _check_summoned(unit, question)
+    if not is_instance(unit, *FSDP_WRAPPER):
+        return []
+    # Gathered parameters have whole gradients, shards or none, as the caller's options decide.
+    if question.takes_norm and _is_summoned(unit):
+        raise CompatRuntimeError(_LEAVE_THE_SUMMONS)
     shown: list[Tensor] = []
     for flat in unit.params:
         if question.takes_norm and has_flattened_tensor_parallel_weights(flat):
@@ -35,33 +48,70 @@ def parts(unit: Any, question: Question) -> list[Part]:
                 "this FSDP wrapper has flattened tensor-parallel weights, which hides how they "
                 "are split: list the parameters in a Shards for each layout, or use fully_shard"
             )
-        # The module shows the flat parameter, or with use_orig_params those that it is made of.
-        shown += getattr(flat, "_params", None) or [flat]
+        shown += _shown(flat)
     if "NO_SHARD" in str(getattr(unit, "sharding_strategy", "")):
-        return [Part(shown, ALONE, shown, [])]
-    # With hybrid sharding this group is the one that shards, and not the one that replicates.
-    return [Part(shown, rank_set(unit.process_group, "FSDP unit's group"), shown, [])]
+        return [replicated(shown, unit.process_group)]
+    # With hybrid sharding the first group is the one that shards, and the second replicates.
+    ranks = rank_set(unit.process_group, "FSDP unit's group")
+    return [Part(shown, ranks, shown, [], vars(unit).get("_inter_node_pg"))]
 
 
-def _check_summoned(unit: Any, question: Question) -> None:
-    """Gathered parameters have whole gradients, shards or none, as the caller's options decide."""
-    if question.takes_norm or not getattr(unit, "_use_orig_params", False):
-        raise CompatRuntimeError(
-            "the FSDP wrapper is inside summon_full_params, which swaps its gradients: "
-            "call compat.clip_grad_norm_(model, max_norm) outside that block"
-        )
+def _shown(flat: Any) -> list[Tensor]:
+    """The module shows the flat parameter, or with use_orig_params those that it is made of."""
+    return getattr(flat, "_params", None) or [flat]
 
 
-def check(parameters: list[Tensor], question: Question) -> None:
-    if not question.needs_every_group:
-        return
-    flattened = [parameter for parameter in parameters if hasattr(parameter, "_fsdp_flattened")]
-    flat = [parameter for parameter in parameters if hasattr(parameter, "_unpadded_unsharded_size")]
-    if any(map(_is_sharded, flat)) or (len(flattened) > len(flat) and _has_a_shard(*flattened)):
+def _is_summoned(wrapper: Any) -> bool:
+    return "SUMMON" in str(wrapper.training_state)
+
+
+def check_unit(unit: Any, question: Question) -> None:
+    if not is_instance(unit, *FSDP_WRAPPER):
         raise CompatValueError(
-            "these are shards of an FSDP wrapper, so each rank would get its own norm: "
-            "pass the outermost wrapper, as in compat.clip_grad_norm_(model, max_norm)"
+            "an FSDP wrapper has moved this layer's weights into its flat parameter, along with "
+            f"their gradients: {_PASS_THE_WRAPPER}"
         )
+    if _is_summoned(unit):
+        if not getattr(unit, "_use_orig_params", False):
+            raise CompatRuntimeError(_LEAVE_THE_SUMMONS)
+        return
+    is_in_no_sync = not getattr(unit, "_sync_gradients", True)
+    for flat in [] if is_alone() else unit.params:
+        may_be_unreduced = is_in_no_sync or _is_unreduced(flat)
+        if may_be_unreduced and any(weight.grad is not None for weight in _shown(flat)):
+            raise CompatRuntimeError(_LEAVE_NO_SYNC)
+
+
+def _is_unreduced(parameter: Tensor) -> bool:
+    """A backward pass under no_sync() leaves a whole gradient on a shard, and a flag set."""
+    if parameter.grad is None:
+        return False
+    is_flagged = getattr(parameter, "_post_backward_called", False)
+    return bool(is_flagged or parameter.grad.shape != parameter.shape)
+
+
+def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
+    if not ("_fsdp_flattened" in marks or "_unpadded_unsharded_size" in marks) or is_alone():
+        return
+    flat = [weight for weight in parameters if hasattr(weight, "_unpadded_unsharded_size")]
+    flattened = [weight for weight in parameters if hasattr(weight, "_fsdp_flattened")]
+    if question.needs_every_group:
+        if any(is_trained(weight) and _is_sharded(weight) for weight in flat):
+            raise CompatValueError(
+                "these are shards of an FSDP wrapper, so each rank would get its own norm: "
+                f"{_PASS_THE_WRAPPER}"
+            )
+        if len(flattened) > len(flat) and _may_have_a_shard(*flattened):
+            raise CompatValueError(
+                "these parameters of an FSDP wrapper do not show whether they are shards, or whole "
+                f"as under NO_SHARD: {_PASS_THE_WRAPPER}"
+            )
+    if any(map(_is_unreduced, flat + flattened)):
+        raise CompatRuntimeError(_LEAVE_NO_SYNC)
+
+
+def check_none_found() -> None:
+    """The wrapper leaves the gradients in the `.grad` of the parameters that it shows."""
 
 
 def _is_sharded(flat: Any) -> bool:
@@ -71,14 +121,15 @@ def _is_sharded(flat: Any) -> bool:
 
 
 @constant_when_compiled  # a compiler cannot see which tensors share a storage
-def _has_a_shard(*flattened: Tensor) -> bool:
-    """With `use_orig_params=True`, whether some parameter may be only a part of itself.
+def _may_have_a_shard(*flattened: Tensor) -> bool:
+    """With `use_orig_params=True`, whether some trained parameter may be only a part of itself.
 
     Every shard has one dimension, but so has a whole bias. The parameters of one unit share a
     storage, so a bias is known to be whole if a parameter in its storage has kept its shape.
     """
-    originals = [each for each in flattened if not hasattr(each, "_unpadded_unsharded_size")]
-    if any(each.grad is not None and each.grad.shape != each.shape for each in originals):
+    originals = [weight for weight in flattened if not hasattr(weight, "_unpadded_unsharded_size")]
+    trained = list(filter(is_trained, originals))
+    if any(weight.grad is not None and weight.grad.shape != weight.shape for weight in trained):
         return True  # the parameter is gathered, and its gradient is not
-    whole_units = {adapters.storage(each).address for each in originals if each.dim() != 1}
-    return any(adapters.storage(each).address not in whole_units for each in originals)
+    whole_units = {adapters.storage(weight).address for weight in originals if weight.dim() != 1}
+    return any(adapters.storage(weight).address not in whole_units for weight in trained)

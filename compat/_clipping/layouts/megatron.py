@@ -5,16 +5,43 @@ https://github.com/NVIDIA/Megatron-LM/blob/main/megatron/core/optimizer/optimize
 
 from __future__ import annotations
 
-from ..._core.annotations import Tensor
-from ..._core.trainers import is_expert_of_megatron, is_split_by_megatron, megatron_ranks
+from typing import Any
+
+from ..._backends.torch.tracing import identities
+from ..._core.annotations import Module, Tensor
+from ..._core.trainers import (
+    is_expert_of_megatron,
+    is_split_by_megatron,
+    megatron_ranks,
+    ranks_of_layers,
+)
 from ..._errors import CompatValueError
 from ..._versions.gates import constant_when_compiled
-from .part import Question
+from .protocol import Part, Question, is_trained
 
 MARKS = ("main_grad", "tensor_model_parallel", "allreduce")
 
 
-def check(parameters: list[Tensor], question: Question) -> None:
+def units(modules: list[Module]) -> list[Any]:
+    """None of Megatron's modules tells a layout."""
+    return []
+
+
+def parts(unit: Any, question: Question) -> list[Part]:
+    return []
+
+
+def check_unit(unit: Any, question: Question) -> None:
+    """There is no unit to check."""
+
+
+def check_none_found() -> None:
+    """A parameter whose gradient Megatron has moved has the mark `main_grad`."""
+
+
+def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
+    if not any(mark in marks for mark in MARKS):
+        return
     # Under the distributed optimizer only a slice of each main_grad is reduced, and nothing on the
     # parameter says which. So no group can make these right.
     if any(map(_has_gradient_elsewhere, parameters)):
@@ -23,16 +50,18 @@ def check(parameters: list[Tensor], question: Question) -> None:
             "optimizer.prepare_grads(), then norm = compat.get_total_norm("
             "optimizer.get_main_grads_for_grad_norm(), "
             "group=optimizer.get_grad_stats_parallel_group()), then "
-            "compat.clip_grads_with_norm_(optimizer.get_parameters(), max_norm, norm)"
+            "compat.clip_grads_with_norm_(optimizer.get_parameters(), max_norm, norm). "
+            "With experts, do so over each of optimizer.chained_optimizers"
         )
     if not question.needs_every_group:
         return
-    if any(map(is_expert_of_megatron, parameters)):
+    trained = [parameter for parameter in parameters if is_trained(parameter)]
+    if any(map(is_expert_of_megatron, trained)):
         raise CompatValueError(
             "these experts differ from rank to rank, so each rank would get its own norm: pass "
             "them as compat.Shards(experts, over=expert_group), beside the other parameters"
         )
-    if any(map(is_split_by_megatron, parameters)) and _ranks_that_share_a_weight() != 1:
+    if _has_a_split_weight(trained, question.modules):
         raise CompatValueError(
             "these weights are split by tensor parallelism, so each rank would get its own norm. "
             "With split = [p for p in model.parameters() if "
@@ -44,6 +73,16 @@ def check(parameters: list[Tensor], question: Question) -> None:
 def _has_gradient_elsewhere(parameter: Tensor) -> bool:
     main_grad = getattr(parameter, "main_grad", None)
     return main_grad is not None and main_grad is not parameter.grad
+
+
+def _has_a_split_weight(parameters: list[Tensor], modules: list[Module]) -> bool:
+    marked = [parameter for parameter in parameters if is_split_by_megatron(parameter)]
+    if not marked:
+        return False
+    told = ranks_of_layers(modules)
+    ranks = dict(zip(identities([weight for weight, _ in told]), [count for _, count in told]))
+    otherwise = _ranks_that_share_a_weight()
+    return any(ranks.get(key, otherwise) != 1 for key in identities(marked))
 
 
 @constant_when_compiled

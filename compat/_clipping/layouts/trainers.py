@@ -1,47 +1,74 @@
-"""Asking each trainer's file about a module, or about bare parameters."""
+"""Asking each trainer's file about a module, or about parameters."""
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple, TypeVar
 
 from ..._backends.torch.tracing import identities, is_compiling
+from ..._backends.torch.values import is_dtensor
 from ..._core.annotations import Module, Tensor
 from ..._errors import CompatError, CompatTypeError, type_name
-from . import deepspeed, fairscale, fsdp, fsdp2, megatron
-from .part import Part, Question
+from ..errors import DeferredError
+from . import ddp, deepspeed, fairscale, fsdp, fsdp2, megatron
+from .protocol import Part, Question, Trainer, is_trained
 
-_WRAPPING_TRAINERS = (deepspeed, fairscale, fsdp, fsdp2)
-# The attributes that trainers set on parameters.
-_MARKS = (*deepspeed.MARKS, *fairscale.MARKS, *fsdp.MARKS, *megatron.MARKS)
-
-
-def split(module: Module, question: Question) -> tuple[list[Part], list[Tensor]]:
-    """The parts that trainers answer for, and the module's other parameters."""
-    if deepspeed.is_zero_3(module):
-        # ZeRO-3 changes a parameter's shape as it gathers it. Even listing the parameters would
-        # make a compiler watch those shapes, and compile the clip again.
-        return _found(deepspeed.parts_without_parameters, module, question), []
-    parameters: list[Tensor] = list(module.parameters())
-    parts: list[Part] = []
-    modules = list(module.modules())
-    for trainer in _WRAPPING_TRAINERS:
-        for unit in trainer.units(modules):
-            parts += _found(trainer.parts, unit, question)
-    if not parts:
-        return parts, parameters
-    if _has_marks(parameters):  # Megatron's layers may sit inside another trainer's wrapper
-        megatron.check(parameters, question)
-    shown = set(identities([parameter for part in parts for parameter in part.shown]))
-    return parts, [p for key, p in zip(identities(parameters), parameters) if key not in shown]
+TRAINERS: tuple[Trainer, ...] = (deepspeed, fairscale, fsdp, fsdp2, megatron, ddp)
+_MARKS = tuple(mark for trainer in TRAINERS for mark in trainer.MARKS)
+_Answer = TypeVar("_Answer")
 
 
-def _found(
-    parts_of: Callable[[Any, Question], list[Part]], unit: Module, question: Question
-) -> list[Part]:
+class Layout(NamedTuple):
+    """One module's parameters, by who answers for them."""
+
+    parts: list[tuple[Trainer, Part]]
+    outside: list[Tensor]  # those that no trainer manages
+    ignored: list[Tensor]  # trained inside a trainer's unit, which has left them alone
+
+
+def layout_of(module: Module, question: Question, errors: DeferredError) -> Layout:
+    parts: list[tuple[Trainer, Part]] = []
+    shown: list[Tensor] = []
+    units = []
+    is_covered = False
+    for trainer in TRAINERS:
+        for unit in trainer.units(question.modules):
+            units.append(unit)
+            for part in errors.attempt(_ask, trainer.parts, unit, question) or []:
+                parts.append((trainer, part))
+                if part.shown is None and unit is module:
+                    is_covered = True
+                else:
+                    shown += unit.parameters() if part.shown is None else part.shown
+            errors.attempt(_ask, trainer.check_unit, unit, question)
+    others = [] if is_covered else _without(list(module.parameters()), shown)
+    # A DTensor tells its own layout.
+    doubtful = [
+        weight for weight in others if units and is_trained(weight) and not is_dtensor(weight)
+    ]
+    if not doubtful:
+        return Layout(parts, others, [])
+    in_units = [weight for unit in units for weight in unit.parameters()]
+    ignored = _without(doubtful, _without(doubtful, in_units))
+    return Layout(parts, _without(others, ignored), ignored)
+
+
+def _without(tensors: list[Tensor], left_out: list[Tensor]) -> list[Tensor]:
+    if not left_out:
+        return tensors
+    keys = set(identities(left_out))
+    return [tensor for key, tensor in zip(identities(tensors), tensors) if key not in keys]
+
+
+def _ask(
+    function: Callable[[Any, Question], _Answer], unit: Module, question: Question
+) -> _Answer | None:
     """What a trainer's file says of one unit. A trainer that has changed is refused by name."""
     try:
-        return parts_of(unit, question)
+        return function(unit, question)
     except CompatError:
+        parameters = list(unit.parameters())
+        if parameters and not any(map(is_trained, parameters)):
+            return None  # a frozen unit has no gradient to get wrong
         raise
     except (AttributeError, LookupError, TypeError) as error:
         raise CompatTypeError(
@@ -50,17 +77,39 @@ def _found(
         ) from error
 
 
-def check_bare(parameters: list[Tensor], question: Question) -> None:
-    """Refuse parameters whose marks show that their `.grad` alone would give a wrong answer."""
-    if _has_marks(parameters):
-        for trainer in (deepspeed, megatron, fairscale, fsdp):
-            trainer.check(parameters, question)
+def check_state(module: Module, question: Question) -> None:
+    """Refuse a module if the gradients of some unit in it are not ready."""
+    modules = list(module.modules())
+    for trainer in TRAINERS:
+        for unit in trainer.units(modules):
+            _ask(trainer.check_unit, unit, question)
 
 
-def _has_marks(parameters: list[Tensor]) -> bool:
+def with_their_gradients(parameters: list[Tensor], question: Question) -> list[Tensor]:
+    """Parameters that came without their units, each in the form that has its gradient."""
+    units = fsdp2.units_of(parameters)
+    for unit in units:
+        _ask(fsdp2.check_unit, unit, question)
+    return fsdp2.as_sharded(parameters, units) if units else parameters
+
+
+def check_parameters(parameters: list[Tensor], question: Question, but: Trainer | None) -> None:
+    """Ask every trainer but the one that answers for them: Megatron's layers may be inside DDP."""
+    marks = _marks_of(parameters)
+    for trainer in TRAINERS:
+        if trainer is not but:
+            trainer.check_parameters(parameters, marks, question)
+
+
+def _marks_of(parameters: list[Tensor]) -> set[str]:
     if is_compiling():  # a compiler traces `hasattr` of a tensor, and not `vars`
-        return any(hasattr(parameter, mark) for parameter in parameters for mark in _MARKS)
+        return {mark for mark in _MARKS for parameter in parameters if hasattr(parameter, mark)}
     # One pass in C: a Python loop over thousands of parameters would show in the benchmarks.
     names: set[str] = set()
     names.update(*filter(None, map(vars, parameters)))
-    return not names.isdisjoint(_MARKS)
+    return names
+
+
+def check_none_found() -> None:
+    for trainer in TRAINERS:
+        trainer.check_none_found()

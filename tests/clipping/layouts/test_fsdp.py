@@ -58,6 +58,7 @@ def wrapped(inner, outer, use_orig_params):
         "full": {},
         "whole": {"sharding_strategy": strategies.NO_SHARD},
         "hybrid": {"sharding_strategy": strategies.HYBRID_SHARD, "process_group": (x, y)},
+        "whole in a row": {"sharding_strategy": strategies.NO_SHARD, "process_group": x},
         "zero2": {"sharding_strategy": strategies.SHARD_GRAD_OP},
         "row": {"process_group": x},
         "column": {"process_group": y},
@@ -92,9 +93,10 @@ def clip_in(mode):
 def test_the_wrapper_tells_its_layout(inner, outer, use_orig_params):
     model, expected = wrapped(inner, outer, use_orig_params), true_norm()
     before = local_gradients(model)
-    for given in (model, [model, *model.parameters()], compat.Shards(model, over=[])):
+    whole = [model, *model[0].parameters()] if inner == "ignored" else model
+    for given in (whole, [model, *model.parameters()], compat.Shards(model, over=[])):
         assert clip(given, INF).item() == pytest.approx(expected, rel=1e-5)
-    assert_same_bits_on_every_rank(clip(model, expected / 2))
+    assert_same_bits_on_every_rank(clip(whole, expected / 2))
     assert local_gradients(model).tolist() == pytest.approx((before / 2).tolist(), rel=1e-5)
     assert (compat.numel(model), compat.dense_bytes(model)) == (70 + 33, 4 * (70 + 33))
 
@@ -102,9 +104,94 @@ def test_the_wrapper_tells_its_layout(inner, outer, use_orig_params):
 @both_kinds
 @on_four_ranks
 def test_two_pipeline_stages_that_happen_to_hold_the_same_gradients(use_orig_params):
-    stage, (_, y) = wrapped("whole", "row", use_orig_params), grid()
+    stage, (_, y) = wrapped("whole in a row", "row", use_orig_params), grid()
     for norm in (clip(stage, 1e9, group=y), clip(compat.Shards(stage, over=y), 1e9)):
         assert norm.item() == pytest.approx(true_norm() * 2**0.5, rel=1e-5)
+
+
+@both_kinds
+@pytest.mark.parametrize("layout", ["whole", "hybrid", "full"])
+@on_four_ranks
+def test_replicas_in_a_stated_group_count_once(layout, use_orig_params):
+    model = wrapped(layout, layout, use_orig_params)
+    for group in (dist.group.WORLD, *grid()):
+        assert clip(model, INF, group=group).item() == pytest.approx(true_norm(), rel=1e-5)
+
+
+@both_kinds
+@on_four_ranks
+def test_what_the_wrapper_ignores_needs_a_layout_unless_it_is_frozen(use_orig_params):
+    model = wrapped("ignored", "full", use_orig_params)
+    check_ignored(model, list(model[0].parameters()))
+
+
+def check_ignored(model, ignored):
+    """Each rank has the same gradients in them, so as experts they count four times."""
+    own = torch.cat([p.grad.flatten() for p in ignored]).double().norm().item()
+    for options in ({}, {"group": grid()[0]}):
+        with refused(ValueError, r"\[model, \*ignored\]"):
+            clip(model, 1.0, **options)
+    assert clip([model, *ignored], INF).item() == pytest.approx(true_norm(), rel=1e-5)
+    norm = clip([model, compat.Shards(ignored, over=dist.group.WORLD)], INF)
+    assert norm.item() ** 2 == pytest.approx(true_norm() ** 2 + 3 * own**2, rel=1e-5)
+    compat.clip_grad_value_(model, 1e9)  # which needs no layout
+    for parameter in ignored:
+        parameter.requires_grad_(False).grad = None
+    assert clip(model, INF).item() ** 2 == pytest.approx(true_norm() ** 2 - own**2, rel=1e-4)
+
+
+@on_four_ranks
+def test_what_ddp_ignores():
+    model, wrapper = network(), torch.nn.parallel.DistributedDataParallel
+    wrapper._set_params_and_buffers_to_ignore_for_model(model, ["0.weight", "0.bias"])
+    check_ignored(backward(wrapper(model)), list(model[0].parameters()))
+
+
+@needs_fsdp2
+@on_four_ranks
+def test_what_fsdp2_ignores():
+    model, mesh = network(), dist.init_device_mesh(DEVICE, (4,))
+    ignored = list(model[0].parameters())
+    check_ignored(
+        backward(fsdp().fully_shard(model, mesh=mesh, ignored_params={*ignored})), ignored
+    )
+
+
+@on_four_ranks
+def test_ddp_in_a_group_that_holds_its_replicas():
+    x, y = grid()
+    stage = backward(torch.nn.parallel.DistributedDataParallel(network(), process_group=x))
+    for group, stages in ((x, 1), (y, 2), (dist.group.WORLD, 2)):
+        norm = clip(stage, INF, group=group)
+        assert norm.item() == pytest.approx(true_norm() * stages**0.5, rel=1e-5)
+    clip(stage, true_norm() / 2, group=x)
+    assert local_gradients(stage).norm().item() == pytest.approx(true_norm() / 2, rel=1e-5)
+
+
+@both_kinds
+@on_four_ranks
+def test_a_student_beside_a_frozen_sharded_teacher(use_orig_params):
+    options = {"device_id": network()[0].weight.device, "use_orig_params": use_orig_params}
+    teacher = fsdp().FullyShardedDataParallel(network().requires_grad_(False), **options)
+    student = backward(torch.nn.parallel.DistributedDataParallel(network()))
+    both = torch.nn.ModuleList([student, teacher])
+    for given in (both, list(both.parameters()), [student, teacher.module[0]]):
+        assert clip(given, INF).item() == pytest.approx(true_norm(), rel=1e-5)
+
+
+@on_four_ranks
+def test_biases_that_may_be_whole_are_not_called_shards():
+    biases = [p for p in wrapped("whole", "whole", True).parameters() if p.dim() == 1]
+    with refused(ValueError, "do not show whether they are shards"):
+        clip(biases, 1.0)
+
+
+@on_four_ranks
+def test_the_size_of_a_layer_that_was_flattened_is_refused():
+    model = wrapped("full", "full", False)
+    assert (compat.numel(model[0]), compat.numel(model.module)) == (70, 103)
+    with refused(ValueError, "moved this layer's weights"):
+        compat.numel(model[2])
 
 
 @both_kinds
@@ -268,3 +355,39 @@ def test_fsdp2_is_refused_while_it_accumulates(mode):
             clip_in(mode)(given, 1.0)
     model.set_requires_gradient_sync(True)
     assert clip(backward(model), INF).item() == pytest.approx(2 * true_norm(), rel=1e-5)
+
+
+@needs_fsdp2
+@on_four_ranks
+def test_master_weights_of_shards():
+    model = backward(wrapped("none", "full", True))
+    shards = list(model.parameters())
+    masters = [shard.detach().float().clone().requires_grad_() for shard in shards]
+    for master, shard in zip(masters, shards):
+        master.grad = None if shard.grad is None else shard.grad.float().clone()
+    norm = compat.clip_grad_norm_(compat.Shards(masters, over=model.process_group), 1.0)
+    assert norm.item() == pytest.approx(true_norm(), rel=1e-5)
+    assert clip(masters, INF, group=model.process_group).item() == pytest.approx(1, rel=1e-5)
+
+
+@needs_fsdp2
+@on_four_ranks
+def test_fsdp2_models_that_come_and_go_are_each_found():
+    for _ in range(4):
+        gc.collect()
+        model = fully_sharded()
+        assert clip(list(model.parameters()), INF).item() == 0
+        model.set_reshard_after_backward(False)
+        model.set_requires_gradient_sync(False)
+        with refused(RuntimeError, "not yet reduced"):
+            clip(list(backward(model).parameters()), 1.0)
+
+
+@on_ranks(1)
+def test_a_job_of_one_rank_needs_no_layout():
+    options = {"device_id": torch.device("cpu"), "use_orig_params": True}
+    model = backward(fsdp().FullyShardedDataParallel(network(), **options))
+    biases = [layer.bias for layer in backward(network())[::2]]
+    expected = torch.cat([bias.grad for bias in biases]).norm().item()
+    norm = clip([model[0].bias, model[2].bias], INF)
+    assert norm.item() == pytest.approx(expected, rel=1e-5)
