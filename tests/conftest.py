@@ -43,6 +43,13 @@ def pytest_configure(config):
         raise pytest.UsageError(f"--device {device} is not usable here: {error}") from None
 
 
+@pytest.fixture(autouse=True, scope="session")
+def cache_of_the_scan(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def default_device(request):
     """A test that is marked `on_device` makes its tensors there, unless it is also `on_host`."""

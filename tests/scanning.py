@@ -1,17 +1,18 @@
 """Running the scan as a user does, on files in a folder of their own."""
 
 import contextlib
-import gc
 import io
 import json
 import signal
+import subprocess
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 
 import pytest
 
 from compat._cli.main import main
-from helpers import python_command, run
 
 FAULTY = "import torch\nx = 'é', torch.version.cuda >= '11.0'"
 RIGHT = "size = t.numel() * t.element_size()\n"
@@ -52,14 +53,30 @@ def cases(table):
     return pytest.mark.parametrize("case", list(table.values()), ids=list(table))
 
 
+def command(folder, *arguments, expect=None):
+    """Run the command in this process, which is much quicker than starting one."""
+    output, errors = io.TextIOWrapper(io.BytesIO(), encoding="utf-8"), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(sys, "argv", ["tensor-compat", *map(str, arguments)])
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+            try:
+                status = main(None)
+            except SystemExit as refusal:
+                status = refusal.code
+    output.seek(0)
+    done = subprocess.CompletedProcess(arguments, status, output.read(), errors.getvalue())
+    assert expect in (None, status), done.stdout + done.stderr
+    return done
+
+
 @pytest.fixture
 def scan(tmp_path):
-    """Run the command in a process of its own. Gives its lines, or its JSON."""
+    """Write the files into the test's folder, and scan it. Gives the lines, or the JSON."""
 
     def scanned(files, *arguments, expect=1):
         write_files(tmp_path, files)
-        command = python_command("-m", "compat", "scan", *(arguments or ["."]))
-        done = run(command, expect=expect, cwd=tmp_path)
+        done = command(tmp_path, "scan", *(arguments or ["."]), expect=expect)
         assert done.stderr == ""
         return json.loads(done.stdout) if "json" in arguments else done.stdout.splitlines()
 
@@ -67,22 +84,15 @@ def scan(tmp_path):
 
 
 @pytest.fixture
-def report(tmp_path_factory, monkeypatch):
-    """Run the command in this process, which is much quicker, in a new folder. Gives its JSON."""
+def report(tmp_path_factory):
+    """Scan the files in a new folder. Gives the JSON."""
 
     def reported(files, *arguments):
-        folder = tmp_path_factory.mktemp("project")
+        folder = Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))
         write_files(folder, files_in(files) if isinstance(files, str) else files)
-        monkeypatch.chdir(folder)
-        monkeypatch.setattr(sys, "argv", ["tensor-compat", "scan", "--format", "json", *arguments])
-        output, limit = io.TextIOWrapper(io.BytesIO()), sys.getrecursionlimit()
-        try:
-            with contextlib.redirect_stdout(output):
-                main(None)
-        finally:  # the command changes these for the rest of its process
-            gc.enable()
-            sys.setrecursionlimit(limit)
-        return json.loads(output.buffer.getvalue())
+        return json.loads(
+            command(folder, "scan", "--no-cache", "--format", "json", *arguments).stdout
+        )
 
     return reported
 

@@ -11,8 +11,9 @@ import pytest
 import compat
 import onnx_models
 from compat._cli.scan.rules.codes import CODES
-from helpers import ROOT, public_objects, python_command, run, torch_values
+from helpers import ROOT, public_objects, torch_values
 from releases import needs, require
+from scanning import command
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -107,7 +108,7 @@ def test_the_commands_in_the_manual_print_what_it_shows(page, tmp_path):
     sessions = "".join(re.findall(r"(?s)```console\n(.*?)```", read(page)))
     for line, shown in re.findall(r"(?m)^\$ tensor-compat (.*)\n((?:[^$].*\n)*)", sessions):
         arguments = shlex.split(line.partition(" > ")[0])
-        printed = run(python_command("-m", "compat", *arguments), expect=None, cwd=tmp_path).stdout
+        printed = command(tmp_path, *arguments).stdout
         assert printed == shown or (" > " in line and printed.startswith("[tox]"))
 
 

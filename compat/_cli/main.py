@@ -12,12 +12,18 @@ from typing import Any
 from .. import __version__
 from .._errors import CompatError, CompatValueError
 from ..build import include_dir
-from . import report
+from . import disk
+
+_NO_TEST_REQUIREMENTS = (
+    "No requirements for tests were found, so each row has only pytest and the project. "
+    "Name yours with --extra or --group."
+)
 
 
 def main(program: str | None) -> int:
     parser = _parser(program)
     options = parser.parse_args()
+    disk.forget()
     try:
         return int(options.command(options))
     except CompatError as error:
@@ -78,10 +84,10 @@ def _add_scan(commands: Any) -> None:
         "--deps", action="store_true", help="also check what installed dependencies run at import"
     )
     scan.add_argument("--format", choices=("text", "json", "github"), default="text")
-    writing = scan.add_mutually_exclusive_group()
-    writing.add_argument("--fix", action="store_true", help="rewrite the gates that are certain")
-    writing.add_argument("--diff", action="store_true", help="print what --fix would write")
-    writing.add_argument(
+    scan.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    scan.add_argument("--fix", action="store_true", help="rewrite the gates that are certain")
+    scan.add_argument("--diff", action="store_true", help="print what --fix would write")
+    scan.add_argument(
         "--write-baseline",
         action="store_true",
         help="record today's faults in .compat-baseline.json, so that only new ones fail",
@@ -110,6 +116,8 @@ def _report(options: argparse.Namespace) -> int:
     if options.includes:
         text, status = f"-I{include_dir()}", 0
     else:
+        from . import report
+
         found = report.gather(__version__, options.package)
         text = json.dumps(found, indent=2) if options.json else report.render(found)
         status = int(options.check and not found["ok"])
@@ -130,15 +138,17 @@ def _matrix(options: argparse.Namespace) -> int:
     from .releases import matrix, matrix_formats, ranges
 
     project = project_of(Path.cwd())
-    allowed = ranges.given(options.specs, "the command line")
+    allowed = ranges.given(options.specs, ranges.COMMAND_LINE)
     if not allowed:
         allowed, unread = declared.declared_ranges(project, None)
-        if unread:
-            raise CompatValueError(f'{" ".join(unread)} Pass a range, like "torch>=2.1"')
+        for note in unread:
+            print(note, file=sys.stderr)
     if not allowed:
         raise CompatValueError('the project here declares no range: pass one, like "torch>=2.1"')
     rows = matrix.rows(allowed, declared.requires_python(project), ends=options.ends)
     needs = declared.test_requirements(project, options.extra, options.group)
+    if not any(needs):
+        print(_NO_TEST_REQUIREMENTS, file=sys.stderr)
     _print(matrix_formats.rendered(rows, needs, options.format))
     return 0
 

@@ -8,6 +8,7 @@ from unittest import mock
 
 import deepspeed
 import pytest
+import torch
 from engines import PRECISIONS, engine_for
 
 import compat
@@ -99,6 +100,11 @@ STATES = {
         after(lambda engine: engine.set_custom_curriculum_learning_schedule({})),
         READY,
         ["ZeRO-2"],
+    ),
+    "communication_data_type": (
+        after(lambda engine: setattr(engine, "communication_data_type", torch.float32)),
+        READY,
+        ["ZeRO-0"],
     ),
     "a loss scale of 128": (after(lambda e: e.optimizer.override_loss_scale(128)), NONE_LEFT, ZERO),
     "a loss scale of 1": (after(lambda e: e.optimizer.override_loss_scale(1)), READY, ZERO),

@@ -2,8 +2,7 @@
 
 import pytest
 
-from helpers import python_command, run
-from scanning import FAULTY, RIGHT
+from scanning import FAULTY, RIGHT, command
 
 FILES = {"a.py": FAULTY, "b.py": RIGHT, "lib/vendor/c.py": "float(torch.version.cuda)"}
 NEW = "import torch\ntorch.amp.custom_fwd\n"
@@ -89,5 +88,5 @@ def test_where_the_range_comes_from(scan):
 def test_bad_settings(tmp_path, table, flags, message):
     (tmp_path / "a.py").write_text(RIGHT)
     (tmp_path / "pyproject.toml").write_text(table)
-    done = run(python_command("-m", "compat", "scan", *flags), expect=2, cwd=tmp_path)
+    done = command(tmp_path, "scan", *flags, expect=2)
     assert message in done.stderr and done.stdout == ""

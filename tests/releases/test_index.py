@@ -11,8 +11,9 @@ import pytest
 from compat._cli.releases import index
 from compat._cli.releases.history import history, named
 from compat._cli.releases.signatures import keyword_history, signatures
-from helpers import python_command, quietly, run, run_code
+from helpers import quietly, run_code
 from releases import require
+from scanning import command
 
 DATA = Path(index.__file__).with_name(index.FILE_NAME).read_bytes()
 # In a fresh process, and with none of the code that made the index.
@@ -188,7 +189,7 @@ def test_adding_a_release_keeps_the_others():
 
 
 def since(*arguments, expect=0):
-    return run(python_command("-m", "compat", "since", *arguments), expect=expect)
+    return command(".", "since", *arguments, expect=expect)
 
 
 @pytest.mark.parametrize(

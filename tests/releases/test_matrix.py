@@ -2,16 +2,18 @@ import configparser
 import csv
 import json
 import re
+import tempfile
 
 import pytest
 
 from compat._cli.releases import index
-from helpers import ROOT, python_command, run
-from scanning import cases, files_in, write_files
+from helpers import ROOT
+from scanning import cases, command, files_in, write_files
 
 
-def matrix(*arguments, **options):
-    return run(python_command("-m", "compat", "matrix", *arguments), **options)
+def matrix(*arguments, cwd=None, expect=0):
+    with tempfile.TemporaryDirectory() as empty:
+        return command(cwd or empty, "matrix", *arguments, expect=expect)
 
 
 def rows(*arguments, **options):
@@ -158,7 +160,7 @@ def test_bad_ranges(arguments, message):
 def test_the_example_has_the_tox_ini_that_the_command_prints():
     example = ROOT / "examples" / "small_library"
     assert matrix("--ends", cwd=example).stdout == (example / "tox.ini").read_text()
-    assert run(python_command("-m", "compat", "scan", example)).stdout.startswith("0 faults")
+    assert command(example, "scan", expect=0).stdout.startswith("0 faults")
 
 
 def test_our_own_rows_have_wheels_and_the_sweep_has_every_release():

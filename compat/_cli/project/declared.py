@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import chain
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Iterator, List, NamedTuple, Tuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -14,69 +14,75 @@ from ..releases import ranges
 from ..releases.matrix_formats import TestRequirements
 from ..releases.ranges import Line, Range
 from . import requirement_files
-from .metadata import Metadata, metadata_of
+from .metadata import metadata_of
 from .settings import Project, table_at
 
-_TEST_NAMES = ("test", "tests", "testing")
+# The lists of requirements in one place, each after the name of its source.
+Place = List[Tuple[str, List[str]]]
 
 
 class Declared(NamedTuple):
     ranges: dict[str, Range]
-    unread: list[str]  # a sentence for each file or line that might have held a range
+    unread: list[str]  # a sentence for each file or line that might have held another range
 
 
 def declared_ranges(project: Project, flags: list[str] | None) -> Declared:
-    """Each framework's range, from the first place that names the framework."""
+    """Each framework's range, from the first place that names the framework.
+
+    What cannot be read is an error, unless a better place has given a range.
+    """
     found = Declared({}, [])
     if "requires" in project.table:
         found.ranges.update(ranges.given(project.table["requires"], "[tool.tensor-compat]"))
-    found.ranges.update(ranges.given(flags or [], "the command line"))
-    for lists in _places(project, found.unread):
-        lines = {source: _lines(texts, source, found.unread) for source, texts in lists.items()}
-        for framework in FRAMEWORKS:
-            own = {source: _about(framework, each) for source, each in lines.items()}
-            own = {source: each for source, each in own.items() if each}
-            if own and framework not in found.ranges:
-                found.ranges[framework] = Range(framework, tuple(own.values()), ", ".join(own))
+    found.ranges.update(ranges.given(flags or [], ranges.COMMAND_LINE))
+    try:
+        for place in _places(project):
+            for framework in FRAMEWORKS:
+                if framework not in found.ranges:
+                    found.ranges.update(_range_in(place, framework))
+    except ValueError as error:
+        if not found.ranges:
+            way_out = 'Mend that, or pass a range such as "torch>=2.1", to the scan with --requires'
+            raise CompatValueError(f"no range could be read: {error}. {way_out}") from None
+        found.unread.append(f"No further range could be read: {error}.")
     return found
 
 
-def _places(project: Project, unread: list[str]) -> Iterator[dict[str, list[str]]]:
-    """Each place in order, as its lists of requirements by the name of their source."""
-    metadata = _readable_metadata(project, unread)
-    yield from ({each.source: each.dependencies} for each in metadata)
+def _places(project: Project) -> Iterator[Place]:
+    """In order. Each is read only when its turn comes."""
+    metadata = []
+    for declared in metadata_of(project):
+        metadata.append(declared)
+        yield [(declared.source, texts) for texts in declared.dependencies]
     root = project.root
     for files in (requirement_files.main_files(root), requirement_files.other_files(root)):
-        yield {_shown(path, root): requirement_files.requirements_in(path) for path in files}
-    yield {
-        f"the extra {name} in {each.source}": texts
-        for each in metadata
-        for name, texts in each.extras.items()
-    }
+        yield [(_shown(path, root), requirement_files.requirements_in(path)) for path in files]
+    yield [
+        (f"the extra {name} in {declared.source}", texts)
+        for declared in metadata
+        for name, texts in declared.extras.items()
+    ]
 
 
-def _readable_metadata(project: Project, unread: list[str]) -> list[Metadata]:
-    found: list[Metadata] = []
-    try:
-        found.extend(metadata_of(project))
-    except CompatValueError as error:
-        unread.append(f"No range could be read from {error}.")
-    return found
+def _range_in(place: Place, framework: str) -> dict[str, Range]:
+    """The union of the place's lists, if any of them names the framework."""
+    lists = [(source, _lines(texts, framework, source)) for source, texts in place]
+    sources = ", ".join(dict.fromkeys(source for source, lines in lists if lines))
+    alternatives = tuple(dict.fromkeys(lines for _, lines in lists if lines))
+    return {framework: Range(framework, alternatives, sources)} if alternatives else {}
 
 
-def _lines(texts: list[str], source: str, unread: list[str]) -> list[Line]:
-    """The requirements on a framework. Those of other packages are not even parsed."""
+def _lines(texts: list[str], framework: str, source: str) -> tuple[Line, ...]:
+    """The requirements on the framework. Those of other packages are not even parsed."""
     lines = []
-    for text in filter(ranges.framework_named, texts):
+    for text in texts:
         try:
-            lines.append(ranges.line_of(text))
+            lines.append(
+                ranges.line_of(text) if ranges.framework_named(text) == framework else None
+            )
         except ValueError:
-            unread.append(f"No range could be read from {quote(text)} in {source}.")
-    return [line for line in lines if line]
-
-
-def _about(framework: str, lines: list[Line]) -> tuple[Line, ...]:
-    return tuple(line for line in lines if line.framework == framework)
+            raise ValueError(f"{quote(text)} in {source} is no requirement") from None
+    return tuple(filter(None, lines))
 
 
 def _shown(path: Path, root: Path) -> str:
@@ -86,7 +92,7 @@ def _shown(path: Path, root: Path) -> str:
 def requires_python(project: Project) -> str:
     specifier = next(filter(None, (each.requires_python for each in metadata_of(project))), "")
     try:
-        SpecifierSet(specifier)
+        list(map(SpecifierSet, specifier.split("||")))
     except InvalidSpecifier:
         raise CompatValueError(f"requires-python {quote(specifier)} is no specifier") from None
     return specifier
@@ -102,9 +108,12 @@ def test_requirements(project: Project, extras: list[str], groups: list[str]) ->
             _check_names("extra", extras, all_extras)
         _check_names("dependency group", groups, all_groups)
         return TestRequirements(extras, _contents(project, groups), [])
-    extras = [name for name in dict.fromkeys(all_extras) if name.lower() in _TEST_NAMES]
-    groups = [name for name in all_groups if name.lower() in _TEST_NAMES]
-    files = [] if extras or groups else requirement_files.test_files(project.root)
+    for words in (requirement_files.TEST_WORDS, requirement_files.DEVELOPMENT_WORDS):
+        extras = [name for name in dict.fromkeys(all_extras) if name.lower() in words]
+        groups = [name for name in all_groups if name.lower() in words]
+        files = [] if extras or groups else requirement_files.file_named(project.root, words)
+        if extras or groups or files:
+            break
     shown = [_shown(path, project.root) for path in files]
     return TestRequirements(extras, _contents(project, groups), shown)
 

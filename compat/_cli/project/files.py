@@ -16,7 +16,10 @@ def matches(path: str, root: Path, globs: Iterable[str]) -> bool:
     patterns = [PureWindowsPath(glob).as_posix() for glob in globs]  # this takes either slash
     if not patterns:
         return False
-    relative = PurePath(os.path.relpath(path, root))
+    # The root is a real path, so a symlink above it must not stay in the file's. One below it does.
+    given = Path(path).absolute()
+    inside = next((folder for folder in [given, *given.parents] if folder.resolve() == root), root)
+    relative = PurePath(os.path.relpath(given, inside))
     paths = [each for each in [relative, *relative.parents] if each.name not in ("", os.pardir)]
     names = [name for each in paths for name in (each.name, each.as_posix())]
     return any(fnmatch(name, pattern) for name in names for pattern in patterns)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
 from ..._errors import CompatValueError
-from . import poetry
+from ..releases import ranges
+from . import built_metadata, poetry
 from .requirement_files import read_text, requirements_in
 from .settings import Project, strings_at, table_at
 from .setup_script import SetupScript
@@ -15,9 +16,9 @@ from .setup_script import SetupScript
 
 class Metadata(NamedTuple):
     source: str  # as the summary names it
-    dependencies: list[str]
+    dependencies: list[list[str]]  # alternatives, as the branches of a setup.py are
     extras: dict[str, list[str]]
-    requires_python: str = ""
+    requires_python: str = ""  # with "||" between alternatives
 
 
 def metadata_of(project: Project) -> Iterator[Metadata]:
@@ -35,6 +36,10 @@ def metadata_of(project: Project) -> Iterator[Metadata]:
                 yield read(project)
         except (OSError, ValueError, SyntaxError, configparser.Error) as error:
             raise CompatValueError(f"{project.root / name}: {error}") from None
+    for path in built_metadata.files_in(project.root):
+        yield _built(path, project.root)
+    if (project.root / "setup.py").is_file():
+        yield _strings_of_setup_py(project)
 
 
 def _project_table(project: Project) -> Metadata:
@@ -42,7 +47,7 @@ def _project_table(project: Project) -> Metadata:
     extras = table_at(table, "optional-dependencies")
     return Metadata(
         source="pyproject.toml",
-        dependencies=strings_at(table, "dependencies"),
+        dependencies=[strings_at(table, "dependencies")],
         extras={name: strings_at(extras, name) for name in extras},
         requires_python=str(table.get("requires-python", "")),
     )
@@ -60,7 +65,7 @@ def _dynamic_files(project: Project) -> Metadata:
     extras = table_at(dynamic, "optional-dependencies")
     return Metadata(
         source=f"{', '.join(files)} by way of pyproject.toml" if files else "pyproject.toml",
-        dependencies=_in_files(project.root, files),
+        dependencies=[_in_files(project.root, files)],
         extras={name: _in_files(project.root, files_of(table_at(extras, name))) for name in extras},
     )
 
@@ -74,11 +79,12 @@ def _poetry(project: Project) -> Metadata:
     required: list[str] = []
     optional: dict[str, list[str]] = {}
     python = ""
-    for name, declared in table_at(table, "dependencies").items():
+    main_group = table_at(table, "group", "main", "dependencies")
+    for name, declared in {**table_at(table, "dependencies"), **main_group}.items():
         for entry in declared if isinstance(declared, list) else [declared]:
             entry = entry if isinstance(entry, dict) else {"version": entry}
             if name == "python":
-                [python, *_] = poetry.specifiers(str(entry.get("version", "")))
+                python = "||".join(poetry.pythons(str(entry.get("version", ""))))
             elif entry.get("optional"):
                 optional.setdefault(name, []).extend(poetry.requirements(name, entry))
             else:
@@ -88,7 +94,7 @@ def _poetry(project: Project) -> Metadata:
         extra: [line for name in strings_at(extras, extra) for line in optional.get(name, [])]
         for extra in extras
     }
-    return Metadata("Poetry's table in pyproject.toml", required, by_extra, python)
+    return Metadata("Poetry's table in pyproject.toml", [required], by_extra, python)
 
 
 def _setup_cfg(project: Project) -> Metadata:
@@ -102,13 +108,18 @@ def _setup_cfg(project: Project) -> Metadata:
             return _in_files(project.root, value.partition(":")[2].split(","))
         return value.splitlines() if "\n" in value else value.split(";")
 
+    def option(name: str) -> str:
+        """setuptools takes a dash for an underscore."""
+        dashed = parser.get("options", name.replace("_", "-"), fallback="")
+        return parser.get("options", name, fallback=dashed)
+
     section = "options.extras_require"
     extras = parser.items(section) if parser.has_section(section) else []
     return Metadata(
         source="setup.cfg",
-        dependencies=listed(parser.get("options", "install_requires", fallback="")),
+        dependencies=[listed(option("install_requires"))],
         extras={name: listed(value) for name, value in extras},
-        requires_python=parser.get("options", "python_requires", fallback=""),
+        requires_python=option("python_requires"),
     )
 
 
@@ -117,7 +128,33 @@ def _setup_py(project: Project) -> Metadata:
     extras = script.table(script.given("extras_require"))
     return Metadata(
         source="setup.py",
-        dependencies=script.strings(script.given("install_requires")),
+        dependencies=script.alternatives(script.given("install_requires")),
         extras={name: script.strings(values) for name, values in extras.items()},
         requires_python="".join(script.strings(script.given("python_requires"))[:1]),
     )
+
+
+def _built(path: Path, root: Path) -> Metadata:
+    by_extra: dict[str, list[str]] = {}
+    for extra, requirement in built_metadata.requirements_in(path):
+        by_extra.setdefault(extra, []).append(requirement)
+    return Metadata(path.relative_to(root).as_posix(), [by_extra.pop("", [])], by_extra)
+
+
+def _strings_of_setup_py(project: Project) -> Metadata:
+    """For requirements that it computes. Its extras have a later place of their own."""
+    script = SetupScript(project.root / "setup.py")
+    extras = script.table(script.given("extras_require")).values()
+    strings = script.other_strings([node for nodes in extras for node in nodes])
+    return Metadata(
+        "the strings of setup.py", [[text] for text in filter(_has_a_bound, strings)], {}
+    )
+
+
+def _has_a_bound(text: str) -> bool:
+    """A bare "torch" may be a keyword, and "torch is missing" a message."""
+    try:
+        line = ranges.line_of(text) if ranges.framework_named(text) else None
+    except ValueError:
+        return False
+    return bool(line and line.specifier)

@@ -13,9 +13,9 @@ def requirements(name: str, entry: dict[str, Any]) -> list[str]:
     markers = [f"({entry['markers']})"] if "markers" in entry else []
     if "platform" in entry:
         markers.append(f"sys_platform == '{entry['platform']}'")
-    [pythons, *_] = specifiers(str(entry.get("python", "")))
-    for sign, version in re.findall(r"([<>=!~]+)([^,]+)", pythons):
-        markers.append(f"python_full_version {sign} '{version}'")
+    by_python = list(filter(None, map(_as_a_marker, pythons(str(entry.get("python", ""))))))
+    if by_python:
+        markers.append(f"({' or '.join(by_python)})")
     alternatives = specifiers(str(entry.get("version", "")))
     if len(alternatives) > 1:  # a line with a marker is one of several alternatives
         markers.append("python_version >= '0'")
@@ -25,12 +25,27 @@ def requirements(name: str, entry: dict[str, Any]) -> list[str]:
     return [name + specifier + suffix for specifier in alternatives]
 
 
+def pythons(constraint: str) -> list[str]:
+    """`specifiers` for Python itself, where "3.10" means any 3.10."""
+    return [
+        re.sub(r"(?<=[=!]=)\d+(\.\d+)?(?![\d.])", r"\g<0>.*", each)
+        for each in specifiers(constraint)
+    ]
+
+
+def _as_a_marker(specifier: str) -> str:
+    clauses = re.findall(r"([<>=!~]+)([^,]+)", specifier)
+    return " and ".join(f"python_full_version {sign} '{version}'" for sign, version in clauses)
+
+
 def specifiers(constraint: str) -> list[str]:
     """Poetry's "^2.1 || ~1.13" as the specifiers [">=2.1,<3", ">=1.13,<1.14"]."""
     alternatives = []
     for alternative in re.split(r"\|+", constraint):
         clauses = []
         for sign, version in re.findall(r"([<>=!~^]*)\s*(\d[\w.*+]*)", alternative):
+            if sign not in ("", "=", "==", "!="):  # only these take a label such as +cpu
+                version = version.partition("+")[0]
             if sign in ("^", "~"):
                 clauses += [f">={version}", f"<{_next_release(sign, version)}"]
             else:

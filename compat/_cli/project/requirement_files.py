@@ -5,32 +5,82 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-_INCLUDE = re.compile(r"(?:-r|--requirement)[\s=]*(.+)")
-_TEST_WORDS = {"test", "tests", "testing"}
+from ..disk import remembered
+from ..releases.ranges import framework_named
+
+_INCLUDE = re.compile(
+    r"""(?P<flag>-r|--requirement|-c|--constraint)[\s=]*["']?(?P<name>.+?)["']?"""
+)
+_WHEEL = re.compile(r"(?:\S*[/\\])?(?P<name>\w+)-\d[^/\\\s]*\.whl\b.*")  # by its address or path
+_CONFLICT = re.compile(r"(?m)^(<{7}|>{7})")
+TEST_WORDS = frozenset(["test", "tests", "testing"])
+DEVELOPMENT_WORDS = frozenset(["dev", "develop", "devel", "development"])
 # Words in the names of files that do not list what users install.
-_OTHER_WORDS = {*"doc docs documentation readthedocs dev develop devel development lint ci".split()}
+_OTHER_WORDS = {
+    *TEST_WORDS,
+    *DEVELOPMENT_WORDS,
+    *"doc docs documentation readthedocs lint ci".split(),
+}
 
 
 def read_text(path: Path) -> str:
     """A text file in UTF-8, or in the UTF-16 that `pip freeze >` gives in PowerShell."""
-    data = path.read_bytes()
-    return data.decode(json.detect_encoding(data), errors="replace")
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}") from None
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if _CONFLICT.search(text):
+        raise ValueError(f"{path} has the markers of a merge conflict")
+    return text
 
 
-def requirements_in(path: Path, seen: frozenset[Path] = frozenset()) -> list[str]:
-    """The file's lines and those of its `-r` files, with no comments or options."""
-    if path.resolve() in seen or not path.is_file():
-        return []
-    found = []
-    for line in re.sub(r"\\(\r\n?|\n)", " ", read_text(path)).splitlines():
-        line = re.sub(r"(^|\s)#.*", "", line).strip()
-        include = _INCLUDE.fullmatch(line)
-        if include:
-            found += requirements_in(path.parent / include[1], seen | {path.resolve()})
-        elif line and not line.startswith("-"):
-            found.append(re.sub(r"\s--?[a-z].*", "", line))  # such as --hash
+class _Parsed(NamedTuple):
+    lines: list[str]  # about a framework, with no comments or options
+    included: frozenset[Path]  # by `-r`
+    constraints: frozenset[Path]  # by `-c`
+
+
+def requirements_in(path: Path) -> list[str]:
+    """The lines about a framework, in the file and in those that it includes."""
+    files = _with_included({path.resolve()})
+    required = [line for file in files for line in _parsed(file).lines]
+    # A constraint installs nothing, and only narrows what is required.
+    constraining = _with_included({other for file in files for other in _parsed(file).constraints})
+    named = set(map(framework_named, required))
+    constraints = [line for file in constraining for line in _parsed(file).lines]
+    return required + [line for line in constraints if framework_named(line) in named]
+
+
+def _with_included(first: set[Path]) -> list[Path]:
+    """Each file once, however many ways lead to it."""
+    found, seen = sorted(first), set(first)
+    for path in found:
+        new = _parsed(path).included - seen
+        seen |= new
+        found += sorted(new)
     return found
+
+
+@remembered
+def _parsed(path: Path) -> _Parsed:
+    lines = []
+    others: dict[bool, set[Path]] = {False: set(), True: set()}  # by whether it only constrains
+    # Comments go first, so that a backslash in one continues nothing.
+    text = "\n".join(re.sub(r"(^|\s)#.*", "", line) for line in read_text(path).splitlines())
+    for line in map(str.strip, text.replace("\\\n", " ").splitlines()):
+        include, wheel = _INCLUDE.fullmatch(line), _WHEEL.fullmatch(line)
+        if include:
+            others["-c" in include["flag"]].add((path.parent / include["name"]).resolve())
+        elif not line.startswith("-"):
+            line = re.sub(r"\s--?[a-z].*", "", line)  # such as --hash
+            is_unnamed = wheel and "@" not in line
+            lines.append(f"{wheel['name']} @ file:///{line}" if wheel and is_unnamed else line)
+    return _Parsed(
+        list(filter(framework_named, lines)), frozenset(others[False]), frozenset(others[True])
+    )
 
 
 def main_files(root: Path) -> list[Path]:
@@ -40,14 +90,15 @@ def main_files(root: Path) -> list[Path]:
 
 def other_files(root: Path) -> list[Path]:
     """The files beside requirements.txt, but for those of docs, tests and development."""
-    others = [path for path in _all_files(root) if path not in main_files(root)]
-    return [path for path in others if not _words(path, root) & (_TEST_WORDS | _OTHER_WORDS)]
+    main = main_files(root)
+    others = [path for path in _all_files(root) if path not in main]
+    return [path for path in others if not _words(path, root) & _OTHER_WORDS]
 
 
-def test_files(root: Path) -> list[Path]:
+def file_named(root: Path, words: frozenset[str]) -> list[Path]:
     """One file, such as requirements-test.txt or tests/requirements.txt, if there is any."""
-    beside_tests = [*root.glob("test*/requirements.txt"), *root.glob("test*requirements.txt")]
-    found = [path for path in _all_files(root) + beside_tests if _words(path, root) & _TEST_WORDS]
+    others = [*root.glob("test*/requirements.txt"), *root.glob("*requirements.txt")]
+    found = [path for path in _all_files(root) + others if _words(path, root) & words]
     return sorted(found, key=lambda path: len(_words(path, root)))[:1]
 
 
@@ -58,7 +109,7 @@ def _all_files(root: Path) -> list[Path]:
     )
     for folder in [each for each in entries if each.name.lower() == "requirements"]:
         entries += sorted(folder.glob("*"))
-    return [each for each in entries if each.suffix.lower() == ".txt"]
+    return [each for each in entries if each.suffix.lower() == ".txt" and not each.is_dir()]
 
 
 def _name(path: Path, root: Path) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._errors import CompatValueError, quote
+from ..disk import remembered
 from ..toml import parse_toml
+from . import built_metadata
 
 _LIST_KEYS = ("requires", "select", "ignore", "exclude")
 _KEYS = (*_LIST_KEYS, "per-file-ignores")
@@ -20,7 +21,7 @@ class Project(NamedTuple):
     per_file_ignores: dict[str, list[str]]  # codes, by glob
 
 
-@lru_cache(maxsize=None)
+@remembered
 def project_of(folder: Path) -> Project:
     """The project that an absolute folder lies in. With no sign of one, its root is here."""
     return _read(_root_of(folder))
@@ -41,14 +42,15 @@ def _root_of(folder: Path) -> Path:
         for each in lesser_signs:
             if _has(each, *patterns):
                 return each
-    return Path.cwd()
+    # An unpacked wheel has nothing but its metadata.
+    return next(filter(built_metadata.files_in, lesser_signs[:1]), Path.cwd())
 
 
 def _has(folder: Path, *patterns: str) -> bool:
     return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
-@lru_cache(maxsize=None)
+@remembered
 def _read(root: Path) -> Project:
     path = root / "pyproject.toml"
     if not path.is_file():

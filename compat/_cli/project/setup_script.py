@@ -15,7 +15,8 @@ class SetupScript:
     def __init__(self, path: Path) -> None:
         self._keywords: dict[str, list[ast.expr]] = {}  # also the keys of dicts, for setup(**dict)
         self._variables: dict[str, list[ast.expr]] = {}  # all that each is set to or extended by
-        for node in ast.walk(parse_quietly(decode_python(path.read_bytes()), str(path))):
+        self._nodes = list(ast.walk(parse_quietly(decode_python(path.read_bytes()), str(path))))
+        for node in self._nodes:
             if isinstance(node, ast.keyword):
                 self._keywords.setdefault(str(node.arg), []).append(node.value)
             elif isinstance(node, ast.Dict):
@@ -49,6 +50,8 @@ class SetupScript:
                 pending += node.elts
             elif isinstance(node, ast.Starred):
                 pending.append(node.value)
+            elif isinstance(node, ast.IfExp):
+                pending += [node.body, node.orelse]
             elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
                 # A string that is joined to something else is only the start of a requirement.
                 pending += [side for side in (node.left, node.right) if not _is_text(side)]
@@ -58,6 +61,22 @@ class SetupScript:
     def strings(self, nodes: list[ast.expr]) -> list[str]:
         texts = [literal(node) for node in self._leaves(nodes) if _is_text(node)]
         return [line for text in texts for line in text.splitlines()]
+
+    def alternatives(self, nodes: list[ast.expr]) -> list[list[str]]:
+        """`strings`, by the list that each is written in. Two lists may be on two branches."""
+        lists = [node for node in self._nodes if isinstance(node, (ast.List, ast.Tuple, ast.Set))]
+        list_of = {item: node for node in lists for item in node.elts}
+        found: dict[ast.expr, list[str]] = {}
+        for node in filter(_is_text, self._leaves(nodes)):
+            found.setdefault(list_of.get(node, node), []).extend(literal(node).splitlines())
+        return list(found.values())
+
+    def other_strings(self, left_out: list[ast.expr]) -> list[str]:
+        """Every whole string but those. A piece of an f-string or of a sum is no whole string."""
+        joined = [node for node in self._nodes if isinstance(node, (ast.JoinedStr, ast.BinOp))]
+        pieces = {piece for node in joined for piece in ast.iter_child_nodes(node)}
+        pieces.update(self._leaves(left_out))
+        return [literal(node) for node in self._nodes if node not in pieces and _is_text(node)]
 
     def table(self, nodes: list[ast.expr]) -> dict[str, list[ast.expr]]:
         found: dict[str, list[ast.expr]] = {}
@@ -73,5 +92,5 @@ class SetupScript:
         return found
 
 
-def _is_text(node: ast.expr) -> bool:
+def _is_text(node: ast.AST) -> bool:
     return isinstance(literal(node), str)

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from ..toml import parse_toml
 from .history import Name, history, named
-from .release_set import ReleaseSet, where
+from .release_set import NOTHING, ReleaseSet, where
 
 
 class Change(NamedTuple):
@@ -26,6 +26,8 @@ class Change(NamedTuple):
     without: str = ""
     passed_as: Sequence[str] = ()
     switch: str = ""
+    until: str = ""
+    unless_inside: str = ""
     given: dict[str, object] = {}  # noqa: RUF012
     omitted_or: dict[str, object] = {}  # noqa: RUF012
     unless: dict[str, str] = {}  # noqa: RUF012
@@ -33,7 +35,9 @@ class Change(NamedTuple):
     @property
     def releases(self) -> ReleaseSet:
         """The releases that have the new behaviour."""
-        return _from_release_on(named(self.name).framework, self.release)
+        framework = named(self.name).framework
+        later = _from_release_on(framework, self.until) if self.until else NOTHING
+        return _from_release_on(framework, self.release) - later
 
 
 @lru_cache(maxsize=None)
@@ -51,6 +55,11 @@ def last_names() -> frozenset[str]:
 @lru_cache(maxsize=None)
 def switches() -> frozenset[str]:
     return frozenset(row.switch for row in changes() if row.switch)
+
+
+@lru_cache(maxsize=None)
+def blocks() -> frozenset[str]:
+    return frozenset(row.unless_inside for row in changes() if row.unless_inside)
 
 
 @lru_cache(maxsize=None)

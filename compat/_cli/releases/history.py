@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Dict, Iterable, Iterator, NamedTuple
 
 from . import index
-from .release_set import NOTHING, ReleaseSet, every_release, from_mask, union
+from .release_set import EVERYTHING, NOTHING, ReleaseSet, every_release, from_mask, union
 
 CALL = "()"  # as a part of a name: the result of calling what comes before
 # The keys in the index that a name leads to, each with the releases where it does. A key that ends
@@ -195,9 +195,14 @@ def not_loaded(name: Name) -> ReleaseSet:
     return unloaded
 
 
-def load(module: str, loaded: Places) -> None:
+def deleted(name: Name) -> ReleaseSet:
+    """Where the name is a submodule that can be imported from, and is no attribute."""
+    return flag(history(name.first(-1)).places, f"^{name.parts[-1]}")
+
+
+def load(module: str, loaded: Places, on: ReleaseSet = EVERYTHING) -> None:
     """Add every module that importing this one loads, with the releases where it does."""
-    pending = [(module, every_release(module.partition(".")[0]))]
+    pending = [(module, every_release(module.partition(".")[0]) & on)]
     while pending:
         key, releases = pending.pop()
         releases -= loaded.get(key, NOTHING)

@@ -10,10 +10,12 @@ function, and then its facts, all separated by spaces:
     .name        an attribute that only the instances of this class have
     /name        a submodule that can be imported; "=key" may follow here too
     -name        a submodule that importing the framework does not load
+    ^name        a submodule whose attribute the package deletes
     +key         a module that this module imports as it loads
     <key         a base class
     >key         the class of a function's result; ">self" is that of its receiver
-    (a,b=,*,c=   the parameters; "=" marks an optional one, "_" has no name, "*_" and "**" take any
+    (a,b=,*,c=   the parameters; "=" marks an optional one, "_" has no name, "*_" and "**" take any,
+                 and those before a "/" take no keyword
     *            it has no other attributes
     ?            its instances make attributes on demand
     :            it refuses an assignment to an unknown attribute
@@ -29,6 +31,7 @@ from __future__ import annotations
 import json
 import lzma
 import pkgutil
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from functools import lru_cache
@@ -89,6 +92,13 @@ def facts_of(key: str) -> Iterator[tuple[str, int]]:
     position = bisect_left(lines, f"{key} ")
     if key and position < len(lines) and lines[position].startswith(f"{key} "):
         yield from _parsed(lines[position])
+
+
+def keys_with(attribute: str) -> list[str]:
+    """The modules and classes that have an attribute of this name, in any release."""
+    fact = re.compile(rf" {re.escape(attribute)}(?:[ =]|$)")
+    lines = [line for line in _load()[1] if attribute in line]
+    return [line.partition(" ")[0] for line in lines if fact.search(line)]
 
 
 def _parsed(line: str) -> Iterator[tuple[str, int]]:

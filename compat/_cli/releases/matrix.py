@@ -95,10 +95,14 @@ def _newest_patch(allowed: Range, release: index.Release, requires_python: str) 
 
 def _allowed_python(minor: str, requires_python: str) -> str:
     """The minor version, or one patch if the project allows no later one, or "" for none at all."""
-    allowed = SpecifierSet(requires_python)
-    if f"{minor}.99" in allowed:
+    alternatives = list(map(SpecifierSet, requires_python.split("||")))
+
+    def is_allowed(version: str) -> bool:
+        return any(version in alternative for alternative in alternatives)
+
+    if is_allowed(f"{minor}.99"):
         return minor
-    patches = [f"{minor}.{patch}" for patch in range(99) if f"{minor}.{patch}" in allowed]
+    patches = list(filter(is_allowed, (f"{minor}.{patch}" for patch in range(99))))
     return patches[-1] if patches else ""
 
 

@@ -26,6 +26,8 @@ _OLD_WILDCARD = re.compile(r"([<>~]=?\s*[\d.]*\d)\.\*")
 # A container's or a nightly's version is no release. It has the names of the release that it heads.
 _BUILD_SUFFIX = re.compile(r"(?<=\d)(\.?(a|b|rc|dev|post)\d|\+).*")
 
+COMMAND_LINE = "the command line"  # as a range's source
+
 
 class Line(NamedTuple):
     """One requirement on a framework."""

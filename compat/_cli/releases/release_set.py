@@ -63,6 +63,14 @@ class ReleaseSet:
         """Everything newer than the set's newest release."""
         return ReleaseSet(-1 << self._bits.bit_length())
 
+    def first(self) -> ReleaseSet:
+        """The set's oldest release alone."""
+        return ReleaseSet(self._bits & -self._bits)
+
+    def last(self) -> ReleaseSet:
+        """The set's newest release alone."""
+        return ReleaseSet(1 << self._bits.bit_length() >> 1)
+
     def __str__(self) -> str:
         """Such as "1.0 to 1.4 and 2.1", for a set of one framework's releases."""
         runs = []

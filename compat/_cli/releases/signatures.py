@@ -15,9 +15,10 @@ class Signature(NamedTuple):
     required: frozenset[str]
     takes_more_positions: bool
     takes_any_keyword: bool
+    positional_only: int  # how many of the first positions take no keyword
 
     def names(self, keyword: str) -> bool:
-        return keyword in self.positional or keyword in self.keyword_only
+        return keyword in self.positional[self.positional_only :] or keyword in self.keyword_only
 
     def takes_positions(self, count: int) -> bool:
         return self.takes_more_positions or count <= len(self.positional)
@@ -61,6 +62,8 @@ def keyword_history(callee: Name, keyword: str) -> tuple[ReleaseSet, ReleaseSet]
 def _parsed(text: str, skipped: int) -> Signature:
     """From the index's notation, without the first `skipped` positions."""
     words = [word for word in text.split(",") if word]
+    positional_only = words.index("/") if "/" in words else 0
+    words = [word for word in words if word != "/"]
     stars = [place for place, word in enumerate(words) if word.startswith("*")]
     end = stars[0] if stars else len(words)
     positional = words[:end][skipped:]
@@ -71,4 +74,5 @@ def _parsed(text: str, skipped: int) -> Signature:
         required=frozenset(word for word in positional + keyword_only if not word.endswith("=")),
         takes_more_positions="*_" in words,
         takes_any_keyword="**" in words,
+        positional_only=max(positional_only - skipped, 0),
     )

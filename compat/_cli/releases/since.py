@@ -9,7 +9,8 @@ from typing import Iterator
 from ..._errors import CompatValueError, quote
 from ..._versions.names import FRAMEWORKS
 from .changes import changes_of
-from .history import CALL, History, Name, history, named, not_loaded, result_of
+from .history import CALL, History, Name, deleted, history, named, not_loaded, result_of
+from .mends import Lack, mend
 from .release_set import ReleaseSet, every_release, union
 from .signatures import keyword_history, releases_where
 
@@ -52,21 +53,11 @@ def answer(text: str, style: str) -> str:
     if unknown:
         lines.append(f"The index cannot tell for {unknown}")
     if absent:
-        lines.append(f"Gate it with {gate_for(framework, present, absent)}")
+        is_the_name = not (question["keyword"] or question["positions"])
+        lack = Lack(name, present, absent, is_the_name, question["keyword"] or "")
+        advice = mend(lack, every_release(framework))
+        lines.append(advice[0].upper() + advice[1:])
     return "\n".join([*lines, *_remarks(name, found)])
-
-
-def gate_for(framework: str, present: ReleaseSet, absent: ReleaseSet) -> str:
-    """A call of compat that is false on every absent release."""
-    first = present.minors()[0]
-    earlier, later = absent & present.before_first(), absent & present.after_last()
-    gaps = absent - earlier - later
-    if not later and not gaps:
-        return f'compat.at_least("{framework}", "{first}")'
-    clauses = [f">={first}"] if earlier else []
-    clauses += [f"!={minor}.*" for minor in gaps.minors()]
-    clauses += [f"<{minor}" for minor in later.minors()[:1]]
-    return f'compat.matches("{framework}", "{",".join(clauses)}")'
 
 
 def _remarks(name: Name, found: History) -> Iterator[str]:
@@ -77,6 +68,8 @@ def _remarks(name: Name, found: History) -> Iterator[str]:
     if len(name.parts) > 1 and not_loaded(name):
         bare_import = f"`import {name.framework}`"
         yield f"In {not_loaded(name)}, {bare_import} does not load it: import it by name"
+    if len(name.parts) > 1 and deleted(name):
+        yield f"In {deleted(name)} its package deletes the attribute: import from it by name"
     for use in ("call", "isinstance", "override"):
         for change in changes_of(name, use):
             yield f"From {change.release}, {change.effect}: {change.advice} ({change.link})"

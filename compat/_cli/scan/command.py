@@ -3,106 +3,147 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Iterator
 
 from ..._errors import CompatRuntimeError, CompatValueError
 from ..releases import index
 from ..writing import LeftAlone, replace_file
-from .files import Job, Scanned, first_pass
+from . import projects
+from .files import Job, Scanned
 from .jobs import Jobs, jobs_for
-from .judging import Judge
-from .meaning.dependencies import not_installed
-from .meaning.modules import Modules
-from .processes import Result, first_passes
+from .linking.dependencies import not_installed
+from .linking.project import Project
+from .processes import Result, tuned_for_trees
 from .report import fixes, formats
-from .report.baseline import Baseline, Key
+from .report.baseline import Baseline
 from .report.findings import Edit, Extent, Failure, Finding, Outcome
-from .rules import codes
-
-_ALONE = "That is for this code alone: --deps also checks what it imports."
+from .rules.codes import RULES
+from .rules.rule import FAULT
+from .store import Store
 
 
 def run(options: argparse.Namespace) -> int:
     """The exit status: 2 if anything went unscanned or unfixed, else 1 with a fault, else 0."""
+    _check(options)
+    # GitHub reads UTF-8, whatever the console's code page is.
+    encoding = "utf-8" if options.format == "github" else None
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
+    jobs, store = jobs_for(options), Store(is_cached=not options.no_cache)
+    with tuned_for_trees():
+        outcome = _scan_and_fix(jobs, store, options)
+        store.save()
+    _print(outcome, jobs, options)
+    return 2 if outcome.failures else int(any(finding.is_a_fault for finding in outcome.findings))
+
+
+def _check(options: argparse.Namespace) -> None:
     if (options.fix or options.diff) and sys.version_info < (3, 8):
         raise CompatRuntimeError(
             "--fix and --diff need Python 3.8 or later, which tells where code ends"
         )
     if options.diff and options.format != "text":
         raise CompatValueError("--diff prints a diff, so it takes no --format")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    jobs = jobs_for(options)
-    baselines = {root: Baseline(root) for root in jobs.by_root}
-    every_job = [job for each in jobs.by_root.values() for job in each]
-    results = dict(zip((job.path for job in every_job), first_passes(every_job)))
+    if options.write_baseline and (options.fix or options.diff):
+        raise CompatValueError("--write-baseline is not allowed with --fix or --diff: fix first")
 
-    outcome, modules = _outcome(jobs, results, baselines, options)
-    if options.fix or options.diff:
-        fixed, failures = _fix(outcome.findings, results, modules, write=options.fix)
-        if options.fix and fixed:  # what remains has moved, and may have changed
-            results.update((job.path, first_pass(job)) for job in every_job if job.path in fixed)
-            outcome, _ = _outcome(jobs, results, baselines, options)
-        outcome = outcome._replace(fixed=sum(fixed.values()), failures=outcome.failures + failures)
-    _print(outcome, every_job, options)
-    if outcome.failures:
-        return 2
-    return int(any(each.severity == "fault" for each in outcome.findings))
+
+def _scan_and_fix(jobs: Jobs, store: Store, options: argparse.Namespace) -> Outcome:
+    baselines = {root: Baseline(root) for root in jobs.by_root}
+    every_job = [job for own_jobs in jobs.by_root.values() for job in own_jobs]
+    results = _read(store, every_job)
+    project = _linked(results, store)
+    outcome, with_accepted = _outcome(jobs, results, project, baselines, options)
+    if not (options.fix or options.diff):
+        return outcome
+    fixed, failures = _fix(with_accepted, results, project, write=not options.diff)
+    if fixed and not options.diff:  # what remains has moved, and may have changed
+        results.update(_read(store, [job for job in every_job if job.path in fixed]))
+        outcome, _ = _outcome(jobs, results, _linked(results, store), baselines, options)
+    return outcome._replace(fixed=sum(fixed.values()), failures=outcome.failures + failures)
+
+
+def _read(store: Store, jobs: list[Job]) -> dict[str, Result]:
+    return dict(zip((job.path for job in jobs), store.results(jobs)))
+
+
+def _linked(results: dict[str, Result], store: Store) -> Project:
+    named = {
+        os.path.realpath(path): result.summary if isinstance(result, Scanned) else None
+        for path, result in results.items()
+    }
+    return Project(named, store.summaries)
 
 
 def _outcome(
     jobs: Jobs,
     results: dict[str, Result],
+    project: Project,
     baselines: dict[Path, Baseline],
     options: argparse.Namespace,
-) -> tuple[Outcome, Modules]:
-    scanned = {path: each for path, each in results.items() if isinstance(each, Scanned)}
+) -> tuple[Outcome, list[Finding]]:
+    """What to report, and every finding with those that a baseline accepts."""
+    files = {root: _files_read(project, own, results) for root, own in jobs.by_root.items()}
+    judged = {root: projects.judged(project, files[root], with_deps=options.deps) for root in files}
+    summaries = [file.summary for own in files.values() for file in own]
     failures = [*jobs.failures, *(each for each in results.values() if isinstance(each, Failure))]
-    if not (scanned or failures or jobs.has_excluded):
+    failures += [failure for own in judged.values() for failure in own.failures]
+    if not (summaries or failures or jobs.has_excluded):
         failures.append(Failure(" ".join(options.paths) or ".", "no Python file is left to scan"))
     if options.write_baseline and failures:
-        raise CompatValueError(
-            f"no baseline was written: {failures[0].path}: {failures[0].message}"
+        path, message, _ = failures[0]
+        raise CompatValueError(f"no baseline was written: {path}: {message}")
+
+    found = [finding for own in judged.values() for finding in own.findings]
+    shown: list[Finding] = []
+    can_go = 0
+    for root, baseline in baselines.items():
+        unaccepted, gone = _past_baseline(
+            baseline, project, files[root], judged[root].findings, options
         )
-    modules = Modules([each.summary for each in scanned.values()])
-    judge = Judge(modules)
-    findings: list[Finding] = []
-    baselined = can_go = 0
-    for root, own_jobs in jobs.by_root.items():
-        done = [job for job in own_jobs if job.path in scanned]
-        found = [each for job in done for each in judge.findings(job, scanned[job.path])]
-        if options.deps and done:
-            listed = frozenset(code for job in done for code in job.listed)
-            summaries = {job.path: scanned[job.path].summary for job in done}
-            found += judge.in_dependencies(done[0]._replace(listed=listed), summaries)
-        baseline = baselines[root]
-        checked = {baseline.path_of(job.path): job.listed for job in done}
-        was_checked = partial(_was_checked, checked, options.deps and not options.paths)
-        if options.write_baseline:
-            baseline.write([each for each in found if each.severity == "fault"], was_checked)
-        new = baseline.new_ones(found)
-        findings += new
-        baselined += len(found) - len(new)
-        can_go += baseline.can_go(found, was_checked)
-    extents = judge.extents()
+        shown, can_go = shown + unaccepted, can_go + gone
+    shown.sort(key=lambda finding: (not finding.in_package, not finding.at_import))
+
+    extents = [extent for own in judged.values() for extent in own.extents]
     notes = list(dict.fromkeys([*jobs.notes, *_notes(extents)]))
-    missing = not_installed(each.summary for each in scanned.values()) if options.deps else []
+    missing = not_installed(summaries) if options.deps else []
     if missing:
         notes.append(f"These are not installed here, and were not checked: {', '.join(missing)}.")
-    findings.sort(key=lambda each: not each.at_import)
+    outcome = Outcome(shown, list(dict.fromkeys(failures)), len(summaries), extents, notes)
+    baselined = len(found) - sum(not finding.is_accepted for finding in shown)
     skipped = list(results.values()).count(None)
-    counts = {"skipped": skipped, "baselined": baselined, "can_go": can_go}
-    return Outcome(
-        findings, list(dict.fromkeys(failures)), len(scanned), extents, notes, **counts
-    ), modules
+    return outcome._replace(skipped=skipped, baselined=baselined, can_go=can_go), found
 
 
-def _was_checked(listed: dict[str, frozenset[str]], with_dependencies: bool, key: Key) -> bool:
-    """Whether this scan would have found what one entry of the baseline counts."""
-    path, code, _ = key
-    return with_dependencies if path.startswith("<") else code in listed.get(path, ())
+def _files_read(
+    project: Project, jobs: list[Job], results: dict[str, Result]
+) -> list[projects.Done]:
+    files = []
+    for job in jobs:
+        scanned, summary = results[job.path], project.summary(os.path.realpath(job.path))
+        if isinstance(scanned, Scanned) and summary is not None:
+            files.append(projects.Done(job, scanned, summary))
+    return files
+
+
+def _past_baseline(
+    baseline: Baseline,
+    project: Project,
+    files: list[projects.Done],
+    found: list[Finding],
+    options: argparse.Namespace,
+) -> tuple[list[Finding], int]:
+    """The findings to show, and how many that the baseline accepts are gone."""
+    if not (baseline.counts or options.write_baseline):
+        return found, 0
+    with_deps = options.deps and not options.paths
+    unchecked = projects.Unchecked(project, files, baseline, with_deps=with_deps)
+    if options.write_baseline:
+        baseline.write([finding for finding in found if finding.severity == FAULT], unchecked)
+    gone = baseline.counts - baseline.still_needed(found, unchecked)
+    return baseline.unaccepted(found), sum(gone.values())
 
 
 def _notes(extents: list[Extent]) -> Iterator[str]:
@@ -123,19 +164,19 @@ def _notes(extents: list[Extent]) -> Iterator[str]:
 
 
 def _fix(
-    findings: list[Finding], results: dict[str, Result], modules: Modules, *, write: bool
+    findings: list[Finding], results: dict[str, Result], project: Project, *, write: bool
 ) -> tuple[dict[str, int], list[Failure]]:
     """Write or print the fixes. Gives the number of gates by file, and the files left alone."""
     edits: dict[str, list[Edit]] = {}
     for each in findings:
         if each.edit:
             edits.setdefault(each.path, []).append(each.edit)
-    surroundings = fixes.Surroundings(modules)
+    surroundings = fixes.Surroundings(project)
     fixed, failures = {}, []
     for path, its_edits in edits.items():
         scanned = results[path]
         assert isinstance(scanned, Scanned) and scanned.plan  # an edit comes with a plan
-        if not surroundings.allow_the_import(scanned.summary.path):
+        if not surroundings.allow_the_import(os.path.realpath(path)):
             continue
         try:
             rewrite = fixes.rewritten(path, scanned.plan, its_edits)
@@ -149,16 +190,21 @@ def _fix(
     return fixed, failures
 
 
-def _print(outcome: Outcome, jobs: list[Job], options: argparse.Namespace) -> None:
+def _print(outcome: Outcome, jobs: Jobs, options: argparse.Namespace) -> None:
     if options.format == "json":
         print(formats.as_json(outcome))
         return
     layout = formats.as_annotations if options.format == "github" else formats.as_text
     lines = list(layout([] if options.diff else outcome.findings, outcome.failures))
-    listed = {code for job in jobs for code in job.listed}
-    with_suggestions = "suggestion" in map(codes.severity, listed)
-    verb = "fixed" if options.fix else "can be fixed"
-    lines += formats.summary(outcome, options.format, with_suggestions=with_suggestions, verb=verb)
-    if not options.deps and any(each.allowed.source for each in outcome.extents):
-        lines.append(_ALONE)
+    listed = {code for own in jobs.by_root.values() for job in own for code in job.listed}
+    with_suggestions = any(finding.severity != FAULT for finding in outcome.findings) or any(
+        rule.code in listed for rule in RULES if rule.severity != FAULT
+    )
+    lines += formats.summary(
+        outcome,
+        options.format,
+        with_suggestions=with_suggestions,
+        with_deps=options.deps,
+        verb="can be fixed" if options.diff else "fixed",
+    )
     print(*lines, sep="\n")

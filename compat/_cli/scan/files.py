@@ -6,10 +6,12 @@ import platform
 import tokenize
 from typing import Iterator, NamedTuple
 
+from ..._versions.names import FRAMEWORKS
 from ..releases.ranges import Range
-from .meaning.modules import READING_ERRORS
+from ..releases.release_set import every_release
+from .linking.project import Packed, packed
+from .meaning.imports import Target
 from .meaning.statements import read_module
-from .meaning.summary import ModuleSummary
 from .meaning.values import Value
 from .report.edits import Editor
 from .report.findings import Failure, Finding
@@ -17,7 +19,19 @@ from .report.fixes import Plan
 from .rules import codes
 from .rules.advice import allowed_versions
 from .rules.file import File, Hit
+from .rules.rule import FAULT, SUGGESTION, FileRule
 from .syntax import documents
+
+# What reading a file that is damaged, or is not Python, may raise.
+_OF_THE_FILE = (
+    tokenize.TokenError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RecursionError,
+    SyntaxError,
+    ValueError,
+)
 
 
 class Job(NamedTuple):
@@ -27,6 +41,8 @@ class Job(NamedTuple):
     listed: frozenset[str]  # the codes to report
     ranges: dict[str, Range]  # those that are declared
     rewrites: bool = False
+    suggests: bool = False  # whether to list a faulty gate that is wrong only on a release to come
+    hidden: frozenset[str] = frozenset()  # the codes that `per-file-ignores` takes from this file
 
 
 class Candidate(NamedTuple):
@@ -38,19 +54,36 @@ class Candidate(NamedTuple):
 
 
 class Scanned(NamedTuple):
-    summary: ModuleSummary
+    summary: Packed
     candidates: list[Candidate]
+    outside_the_range: list[
+        tuple[str, str]
+    ]  # the code and name of what another range makes a fault
     plan: Plan | None
+    # Besides the job, it depends only on these.
+    digest: bytes
+    targets: dict[tuple[str, int], Target]
 
 
 def first_pass(job: Job) -> Scanned | Failure | None:
     """None for a notebook in another language."""
     try:
-        return _scanned(job)
-    except documents.NotPython:
-        return None
-    except READING_ERRORS as error:
-        return Failure(job.path, _explained(error))
+        try:
+            document = documents.read(job.path)
+        except documents.NotPython:
+            return None
+        except _OF_THE_FILE as error:
+            return Failure(job.path, _explained(error))
+        return _scanned(job, document)
+    except Exception as error:
+        return failure_of(job.path, error)
+
+
+def failure_of(path: str, error: Exception) -> Failure:
+    """An error of our own must neither stop the scan, nor pass for a finding."""
+    if isinstance(error, (MemoryError, RecursionError, tokenize.TokenError)):
+        return Failure(path, _explained(error))
+    return Failure(path, f"the scan itself failed, which is a fault in tensor-compat: {error!r}")
 
 
 def _explained(error: BaseException) -> str:
@@ -66,36 +99,46 @@ def _explained(error: BaseException) -> str:
     return "Python ran out of memory on it" if isinstance(error, MemoryError) else str(error)
 
 
-def _scanned(job: Job) -> Scanned:
-    document = documents.read(job.path)
+def _scanned(job: Job, document: documents.Document) -> Scanned:
     reading = read_module(document)
     file = File(reading, job.ranges)
-    hits = [(code, hit) for code, hit in _hits(file, job.listed) if code in job.listed]
-    hits = [(code, hit) for code, hit in hits if not code.startswith(reading.ignores.at(hit.node))]
+    hits, outside = [], []
+    for rule, hit in _hits(file, job):
+        code, severity, hit = _graded(rule, hit, job.ranges.get(hit.name))
+        if severity != rule.severity and hit.name in job.ranges:
+            outside.append((rule.code, hit.name))
+        is_wanted = code in job.listed and (severity == FAULT or job.suggests)
+        if is_wanted and not code.startswith(reading.ignores.at(hit.node)):
+            hits.append((code, severity, hit))
     is_fixed = job.rewrites and not documents.is_notebook(job.path)
-    editor = Editor(file) if is_fixed and any(hit.fix for _, hit in hits) else None
+    editor = Editor(file) if is_fixed and any(hit.fix for *_, hit in hits) else None
     candidates = []
-    for code, hit in hits:
+    for code, severity, hit in hits:
         advice = hit.advice and f"use {hit.advice}"
         edit = editor.edit_for(hit) if editor and hit.fix else None
-        place = document.place(hit.node)
-        finding = Finding(job.path, place, code, hit.name, hit.cause, advice, edit=edit)
+        finding = Finding(
+            "", document.place(hit.node), code, severity, hit.name, hit.cause, advice, edit=edit
+        )
         candidates.append(Candidate(finding, hit.helpers, hit.cleared_by))
     plan = Plan(document.digest, *editor.import_edit()) if editor else None
-    return Scanned(reading.summary, candidates, plan)
+    summary = reading.summary
+    return Scanned(packed(summary), candidates, outside, plan, document.digest, summary.targets)
 
 
-def _hits(file: File, listed: frozenset[str]) -> Iterator[tuple[str, Hit]]:
-    for code, rule in codes.FILE_RULES.items():
-        may_be_demoted = codes.OUTSIDE_THE_RANGE in listed and codes.severity(code) == "fault"
-        for hit in rule(file) if code in listed or may_be_demoted else ():
-            allowed = file.ranges.get(hit.name)
-            if (
-                allowed
-                and hit.errs_on
-                and not any(map(hit.errs_on, allowed_versions(allowed, hit.bounds)))
-            ):
-                cause = f"this is wrong only outside {allowed}: {hit.cause}"
-                yield codes.OUTSIDE_THE_RANGE, hit._replace(cause=cause, fix="")
-            else:
-                yield code, hit
+def _hits(file: File, job: Job) -> Iterator[tuple[FileRule, Hit]]:
+    for rule in codes.FILE_RULES:
+        may_be_demoted = codes.OUTSIDE_THE_RANGE.code in job.listed and rule.severity == FAULT
+        if rule.code in job.listed or may_be_demoted:
+            yield from ((rule, hit) for hit in rule.check(file))
+
+
+def _graded(rule: FileRule, hit: Hit, allowed: Range | None) -> tuple[str, str, Hit]:
+    """A fault is wrong on a release that exists and is allowed. Anything less is a suggestion."""
+    if hit.errs_on is None or hit.name not in FRAMEWORKS:
+        return rule.code, rule.severity, hit
+    if any(map(hit.errs_on, allowed.releases if allowed else every_release(hit.name))):
+        return rule.code, rule.severity, hit
+    if allowed and not any(map(hit.errs_on, allowed_versions(allowed, hit.bounds))):
+        cause = f"this is wrong only outside {allowed}: {hit.cause}"
+        return codes.OUTSIDE_THE_RANGE.code, SUGGESTION, hit._replace(cause=cause, fix="")
+    return rule.code, SUGGESTION, hit

@@ -15,6 +15,7 @@ from ..releases.ranges import why_unknown
 from .files import Job
 from .report.findings import Failure
 from .rules import codes
+from .rules.rule import FAULT
 
 
 class Jobs(NamedTuple):
@@ -38,8 +39,7 @@ def jobs_for(options: argparse.Namespace) -> Jobs:
                 declared[project.root] = _checked_ranges(project, options, found.notes)
             if os.path.realpath(path) not in seen:
                 seen.add(os.path.realpath(path))
-                listed = _listed(path, project, options)
-                job = Job(path, listed, declared[project.root].ranges, options.fix or options.diff)
+                job = _job(path, project, declared[project.root], options)
                 found.by_root.setdefault(project.root, []).append(job)
     return found._replace(has_excluded=has_excluded)
 
@@ -60,7 +60,7 @@ def _files_at(
     def is_excluded(path: str) -> bool:
         def by(project: Project) -> bool:
             globs = options.exclude or project.table.get("exclude", [])
-            return bool(globs) and files.matches(os.path.abspath(path), project.root, globs)
+            return bool(globs) and files.matches(path, project.root, globs)
 
         # A folder is not asked for its own settings, which may be why it is excluded.
         answer = by(outer) or (os.path.isfile(path) and by(_project_at(path)))
@@ -81,20 +81,22 @@ def _files_at(
     return paths, any(excluded)
 
 
-def _listed(path: str, project: Project, options: argparse.Namespace) -> frozenset[str]:
-    """The codes to report for one file."""
-    listed = set(_selected(project, options))
-    if not listed:
-        listed = {
-            each for each in codes.CODES if options.suggest or codes.severity(each) == "fault"
-        }
+def _job(path: str, project: Project, declared: Declared, options: argparse.Namespace) -> Job:
+    selected = _selected(project, options)
+    listed = selected or {
+        rule.code for rule in codes.RULES if options.suggest or rule.severity == FAULT
+    }
     ignored = codes.named(project.table.get("ignore", []))  # checked even where a flag overrides it
     listed -= codes.named(options.ignore or []) or ignored
+    hidden: set[str] = set()
     for glob, prefixes in project.per_file_ignores.items():
         ignored_here = codes.named(prefixes)
-        if files.matches(os.path.abspath(path), project.root, [glob]):
-            listed -= ignored_here
-    return frozenset(listed)
+        if files.matches(path, project.root, [glob]):
+            hidden |= ignored_here
+    rewrites, suggests = options.fix or options.diff, bool(options.suggest or selected)
+    return Job(
+        path, frozenset(listed - hidden), declared.ranges, rewrites, suggests, frozenset(hidden)
+    )
 
 
 def _selected(project: Project, options: argparse.Namespace) -> set[str]:

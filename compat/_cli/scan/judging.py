@@ -1,4 +1,4 @@
-"""The second pass: link the summaries, and give each use of a framework to the rules."""
+"""The second pass: give each use of a framework to the rules, with the releases that reach it."""
 
 from __future__ import annotations
 
@@ -7,47 +7,52 @@ from typing import Callable, Iterator
 
 from ..._versions.names import FRAMEWORKS
 from ..releases import ranges
-from ..releases.history import CALL, Name, history
+from ..releases.history import Name, history
 from ..releases.ranges import Range
 from ..releases.release_set import NOTHING, ReleaseSet, every_release, machine_without, union
-from .files import Candidate, Job, Scanned
-from .meaning import dependencies, guesses, imports, operations
-from .meaning.definitions import ABOUT_VERSIONS
-from .meaning.linking import Linker
-from .meaning.modules import Modules
+from .extents import Extents
+from .files import Job, Scanned
+from .linking import dependencies, helpers, supplies
+from .linking.linker import Linker
+from .linking.project import Project, from_home
+from .linking.reach import Reach
+from .linking.submodules import Submodules
+from .meaning import guesses
 from .meaning.problems import Problem, Trouble, problems
-from .meaning.reach import Reach
-from .meaning.reading import is_patched
-from .meaning.submodules import Submodules
-from .meaning.summary import MODULE_UNIT, ModuleSummary, Use
-from .meaning.values import Defined, Module, Pending, Value
-from .report.findings import Extent, Finding, Limit
+from .meaning.summary import IMPORTS, MODULE_UNIT, ModuleSummary, Use
+from .report.findings import Finding, Limit
 from .rules import codes
 from .rules.exposure import Exposure
+from .rules.rule import FAULT
 
 # Given some releases, and an error or None: those on which a line runs, with no handler for that.
 RunsOn = Callable[[ReleaseSet, "type | None"], ReleaseSet]
 
 
 class Judge:
-    def __init__(self, modules: Modules) -> None:
-        self._modules = modules
-        self._linker = Linker(modules)
-        self._reach = Reach(self._linker)
-        self._submodules = Submodules(modules)
-        # For each range: the uses that may rule out releases, with a way to ask which they do.
-        self._limits: dict[Range, list[tuple[Limit, Callable[[ReleaseSet], ReleaseSet]]]] = {}
+    """For the files of one project, which share their ranges."""
 
-    def findings(self, job: Job, scanned: Scanned) -> list[Finding]:
+    def __init__(self, project: Project, declared: dict[str, Range]) -> None:
+        self._project = project
+        self._ranges = {name: declared.get(name) or ranges.assumed(name) for name in FRAMEWORKS}
+        self._linker = Linker(project, union(map(_promised, self._ranges.values())))
+        self._reach = Reach(self._linker)
+        self._submodules = Submodules(project)
+        self.extents = Extents(list(declared.values()))
+
+    def findings(self, job: Job, scanned: Scanned, summary: ModuleSummary) -> list[Finding]:
         """All of one file's findings, in order."""
-        summary = scanned.summary
-        found = [each.finding for each in scanned.candidates if not self._is_cleared(each, summary)]
-        for allowed in job.ranges.values():
-            self._limits.setdefault(allowed, [])
+        in_package = guesses.is_shipped(from_home(summary.path))
+        self.extents.add_file(in_package)
+        found = [
+            finding._replace(path=job.path)
+            for finding, behind, cleared_by in scanned.candidates
+            if not helpers.mention(self._linker, summary.path, behind, cleared_by)
+        ]
         for use in summary.uses:
             runs_on = partial(self._reach.runs_on, summary.path, use.context)
-            found += self._of_use(job, summary, use, runs_on)
-        return _without_lesser(found)
+            found += self._of_use(job, summary, use, runs_on, in_package)
+        return [finding._replace(in_package=in_package) for finding in _without_lesser(found)]
 
     def in_dependencies(self, job: Job, own: dict[str, ModuleSummary]) -> list[Finding]:
         """What fails as the imports of these files run, in installed packages."""
@@ -56,11 +61,15 @@ class Judge:
         for loaded in dependencies.loaded_modules(own, wanted, self._linker, self._reach):
             summary = loaded.summary
             faults = job._replace(path=summary.path, listed=job.listed & {"CP301", "CP302"})
+            in_package = guesses.is_shipped(from_home(own[loaded.chain[0]].path))
             for use in summary.uses:
                 if use.context.unit == MODULE_UNIT:
                     runs_on = partial(self._runs_in_dependency, loaded, use)
-                    for each in self._of_use(faults, summary, use, runs_on):
-                        found.setdefault(each, each._replace(chain=loaded.chain))
+                    for finding in self._of_use(faults, summary, use, runs_on, in_package):
+                        shown = finding._replace(chain=loaded.chain, in_package=in_package)
+                        found.setdefault(
+                            (finding.path, finding.place, finding.code, finding.name), shown
+                        )
         return list(found.values())
 
     def _runs_in_dependency(
@@ -68,41 +77,42 @@ class Judge:
     ) -> ReleaseSet:
         if error in loaded.caught | use.context.caught:
             return NOTHING
-        return (
-            wanted & loaded.releases & self._linker.may_hold(use.context.guard, loaded.summary.path)
-        )
+        holds_on = self._linker.may_hold(use.context.guard, loaded.summary.path)
+        return wanted & loaded.releases & holds_on
 
     def _of_use(
-        self, job: Job, summary: ModuleSummary, use: Use, runs_on: RunsOn
+        self, job: Job, summary: ModuleSummary, use: Use, runs_on: RunsOn, in_package: bool
     ) -> Iterator[Finding]:
         owner = self._linker.value(use.owner, summary.path)
         if type(owner) is not Name:
             return
-        allowed = job.ranges.get(owner.framework) or ranges.assumed(owner.framework)
-        found = problems(owner, use.access)
+        allowed, found = self._ranges[owner.framework], problems(owner, use.access)
+        silenced = (*use.ignored, *job.hidden)
+        rules = [
+            r for r in codes.USE_RULES if r.code in job.listed and not r.code.startswith(silenced)
+        ]
         earlier = NOTHING  # where an earlier problem of this same use has stopped it
-        reported: set[str] = set()
+        has_compat = partial(self._has_compat, summary.path)
         for problem in found:
             exposed = partial(self._exposed, summary, use, problem, runs_on, earlier)
-            absent = union(
-                each.releases for each in found if each.text == problem.text and each.error
-            )
-            exposure = Exposure(problem, allowed, exposed, absent | _lacking(problem))
-            is_ignored = False
-            for code, rule in codes.USE_RULES.items():
-                is_silenced = code.startswith(use.ignored)
-                is_wanted = code in job.listed and code not in reported
-                for verdict in rule(exposure) if is_wanted or is_silenced else ():
-                    is_ignored |= is_silenced
-                    if not is_silenced:
-                        reported.add(code)
+            if problem.releases & allowed.releases:
+                exposure = Exposure(
+                    problem, use.access, allowed, exposed, _absent(problem, found), has_compat
+                )
+                for rule in list(rules):
+                    for cause, advice, needs in rule.check(exposure):
+                        rules.remove(rule)  # one use gets each code once
                         at_import = use.context.unit == MODULE_UNIT
-                        yield Finding(job.path, use.place, code, problem.text, *verdict, at_import)
+                        about = rule.code, rule.severity, problem.text, cause, advice, at_import
+                        yield Finding(job.path, use.place, *about, needs=needs)
+                        break
             if problem.error is not None:
                 earlier |= problem.releases
-                if not is_ignored:
-                    limit = Limit(problem.releases, job.path, use.place, problem.text)
-                    self._limits.setdefault(allowed, []).append((limit, exposed))
+                limit = Limit(problem.releases, job.path, use.place, problem.text)
+                self.extents.add_use(allowed, in_package, limit, problem, silenced, exposed)
+
+    def _has_compat(self, near: str) -> bool:
+        return bool(self._project.files_with(near, IMPORTS, "compat"))
 
     def _exposed(
         self,
@@ -113,114 +123,44 @@ class Judge:
         earlier: ReleaseSet,
         wanted: ReleaseSet,
     ) -> ReleaseSet:
-        error = AttributeError if problem.trouble is Trouble.NOT_LOADED else problem.error
         wanted -= earlier
+        is_a_submodule = problem.trouble is Trouble.NOT_LOADED
+        if wanted and is_a_submodule:
+            wanted = self._submodules.unloaded(summary, problem.name, wanted)
         device = guesses.device_needed(problem.name)
         if not wanted or (device and not runs_on(machine_without(device), None)):
             return NOTHING
-        releases = runs_on(wanted, error)
-        if releases and problem.trouble is Trouble.NOT_LOADED:
-            return releases - self._submodules.loaded_on(summary.path, problem.name, releases)
-        if releases and problem.change and self._is_switched_off(summary, problem.change.switch):
-            return NOTHING
-        is_a_name = problem.error in (AttributeError, ImportError)
-        may_be_supplied = releases and is_a_name and not _is_of_super(use)
-        return NOTHING if may_be_supplied and self._is_supplied(summary, problem.name) else releases
-
-    def _is_switched_off(self, summary: ModuleSummary, switch: str) -> bool:
-        """Whether the project sets the environment variable that undoes a change."""
-        mentioning = self._modules.matching(summary.path, switch) if switch else iter([])
-        deciding = self._modules.deciding(summary.path, mentioning)
-        return any(switch in each.stored for each in deciding)
-
-    def _is_supplied(self, summary: ModuleSummary, name: Name) -> bool:
-        """Whether the project sets the name itself, as a back-port or in a subclass."""
-        if CALL in name.parts:
-            is_a_tensors = history(name.first(-1)).places.keys() == {"torch.Tensor()"}
-            if not is_a_tensors:  # the object may be of a subclass that the project defines
-                return self._linker.defines(summary.path, name.parts[-1])
-            name = Name(("torch", "Tensor", name.parts[-1]))
-        patching = self._modules.matching(
-            summary.path, name.parts[-1], r"\.{0}\s*=[^=]|setattr\(.*,\s*.{0}.\s*,"
-        )
-        return any(is_patched(name, each.patched) for each in patching)
-
-    def _is_cleared(self, candidate: Candidate, summary: ModuleSummary) -> bool:
-        words = (self._words_behind(helper, summary.path) for helper in candidate.helpers)
-        return any(not candidate.cleared_by.isdisjoint(each) for each in words)
-
-    def _words_behind(self, helper: Value, near: str, depth: int = 3) -> set[str]:
-        """The words in the definition of one of the project's names, and in those that it uses."""
-        if type(helper) is Defined:
-            path, name = helper.path, self._linker.unit(helper).name
-        elif type(helper) is Pending and helper.operation is operations.attribute:
-            module = self._linker.value(helper.arguments[0], near)
-            path = imports.file_of(module.base) if type(module) is Module else ""
-            name = helper.arguments[1]
-        else:
-            return set()
-        summary = self._modules.summary(path)
-        if summary is None or not depth:
-            return set()
-        words = set(summary.words.get(name, ()))
-        members = summary.units[MODULE_UNIT].members
-        # With no definition here, the name is passed on from another module.
-        for word in filter(ABOUT_VERSIONS.search, words - {name} if words else {name}):
-            words |= summary.words.get(word) or self._words_behind(
-                members.get(word), path, depth - 1
-            )
-        return words
-
-    def extents(self) -> list[Extent]:
-        """For each range, the releases that no unguarded use rules out."""
-        found = []
-        for allowed, limits in self._limits.items():
-            releases = everything = every_release(allowed.framework)
-            deciding = []
-            # The widest first. Most of the others then rule out nothing new, and need no search.
-            for limit, exposed in sorted(limits, key=lambda each: -len(each[0].releases)):
-                ruled_out = exposed(limit.releases & releases)
-                if ruled_out:
-                    releases -= ruled_out
-                    deciding.append(limit._replace(releases=ruled_out))
-            below, above = everything & releases.before_first(), everything & releases.after_last()
-            oldest = next((each for each in deciding if _has_last_of(each, below)), None)
-            newest = next((each for each in deciding if _has_first_of(each, above)), None)
-            found.append(Extent(allowed, releases, oldest, newest))
-        return found
+        releases = runs_on(wanted, AttributeError if is_a_submodule else problem.error)
+        is_mended = releases and supplies.is_mended(self._linker, summary.path, use, problem)
+        return NOTHING if is_mended else releases
 
 
-def _is_of_super(use: Use) -> bool:
-    """Whether the use is `super().name`, which no subclass can supply."""
-    inner = use.owner.arguments[0] if type(use.owner) is Pending else None
-    return type(inner) is Pending and inner.operation is operations.base_of
+def _promised(allowed: Range) -> ReleaseSet:
+    """With no lower bound, nobody has promised more than the newest release that is allowed."""
+    releases = allowed.releases
+    return releases if allowed.has_lower_bound else releases.last()
 
 
-def _has_last_of(limit: Limit, releases: ReleaseSet) -> bool:
-    return bool(releases) and list(releases)[-1] in list(limit.releases)
-
-
-def _has_first_of(limit: Limit, releases: ReleaseSet) -> bool:
-    return bool(releases) and next(iter(releases)) in list(limit.releases)
-
-
-def _lacking(problem: Problem) -> ReleaseSet:
-    """Where the name itself is missing, for the gate that the message suggests."""
+def _absent(problem: Problem, of_the_use: list[Problem]) -> ReleaseSet:
+    """Every release on which the use fails for want of this, or of the name itself."""
     found = history(problem.name)
-    return found.absent | found.stub
+    alike = [other.releases for other in of_the_use if other.text == problem.text and other.error]
+    return union([*alike, found.absent, found.stub])
 
 
 def _without_lesser(findings: list[Finding]) -> list[Finding]:
-    """No suggestion on a line with a fault, one at most for each place, and one for an import."""
-    faults = [each for each in findings if each.severity == "fault"]
-    faulty = {(each.place.cell, each.place.line) for each in faults}
+    """Each fault once. No suggestion on a line with a fault, and one at most for each place."""
+    faults = [finding for finding in findings if finding.severity == FAULT]
+    faulty = {(fault.place.cell, fault.place.line) for fault in faults}
     by_place = {
-        each.place: each
-        for each in findings
-        if each.severity != "fault" and (each.place.cell, each.place.line) not in faulty
+        finding.place: finding
+        for finding in findings
+        if finding.severity != FAULT and (finding.place.cell, finding.place.line) not in faulty
     }
     distinct: dict[object, Finding] = {}
-    for each in faults:
-        distinct.setdefault((each.place, each.code, each.cause if each.code < "CP3" else ""), each)
+    for fault in faults:
+        distinct.setdefault(
+            (fault.place, fault.code, fault.name if fault.needs else fault.cause), fault
+        )
     kept = [*distinct.values(), *by_place.values()]
-    return sorted(kept, key=lambda each: (each.place.cell, each.place, each.code))
+    return sorted(kept, key=lambda finding: (finding.place.cell, finding.place, finding.code))

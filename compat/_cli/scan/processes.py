@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import signal
 import sys
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import Iterator, Union
+import threading
+from typing import TYPE_CHECKING, Iterator, Union
 
 from ..._errors import CompatRuntimeError
 from .. import signals
@@ -15,6 +16,9 @@ from ..releases import index
 from .files import Job, Scanned, first_pass
 from .report.findings import Failure
 from .report.formats import count
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Result = Union[Scanned, Failure, None]
 _BATCH = 16  # files that a process takes at a time
@@ -25,21 +29,31 @@ _RECURSION_LIMIT = 4000
 
 def first_passes(jobs: list[Job]) -> list[Result]:
     """The result of each job, in order."""
-    _prepare()
     batches = [jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH)]
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     processes = min(cores, len(batches), _MAX_PROCESSES)
     if processes < 2:
-        return _with_progress(map(_scan_batch, batches))
+        return _with_progress(map(_scan_batch, batches), len(jobs))
+    return _in_workers(batches, processes, len(jobs))
+
+
+def _in_workers(batches: list[list[Job]], processes: int, total: int) -> list[Result]:
+    # These are slow to import, and a scan of a few files does without them.
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import Pipe
+
     index.varying_names()  # load the index now, so that forked processes share it
+    lifeline = reader, writer = Pipe(duplex=False)
     try:
-        with ProcessPoolExecutor(processes, initializer=_prepare_a_worker) as pool:
+        with reader, writer, ProcessPoolExecutor(
+            processes, None, _start_a_worker, lifeline
+        ) as pool:
             futures = []
             try:
                 # The workers start here. Ctrl-C would give a traceback in one that is not ready.
                 with signals.held([signal.SIGINT]):
                     futures += [pool.submit(_scan_batch, batch) for batch in batches]
-                return _with_progress(future.result() for future in futures)
+                return _with_progress((future.result() for future in futures), total)
             finally:  # after Ctrl-C, do not wait for the files that are left
                 for future in futures:
                     future.cancel()
@@ -47,15 +61,35 @@ def first_passes(jobs: list[Job]) -> list[Result]:
         raise CompatRuntimeError("a scanning process died, perhaps for want of memory") from None
 
 
-def _prepare() -> None:
+@contextlib.contextmanager
+def tuned_for_trees() -> Iterator[None]:
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    _tune()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()
+
+
+def _tune() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     # Left on, the collector spends a third of the time going through trees that are still in use.
     gc.disable()
 
 
-def _prepare_a_worker() -> None:
+def _start_a_worker(reader: Connection, writer: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, with no traceback
-    _prepare()
+    writer.close()  # so only the parent has this end, which closes however the parent ends
+    threading.Thread(target=_end_with_the_parent, args=[reader], daemon=True).start()
+    _tune()
+
+
+def _end_with_the_parent(reader: Connection) -> None:
+    with contextlib.suppress(EOFError, OSError):
+        reader.recv_bytes()
+    os._exit(1)
 
 
 def _scan_batch(jobs: list[Job]) -> list[Result]:
@@ -66,16 +100,16 @@ def _scan_batch(jobs: list[Job]) -> list[Result]:
     return results
 
 
-def _with_progress(batches: Iterator[list[Result]]) -> list[Result]:
+def _with_progress(batches: Iterator[list[Result]], total: int) -> list[Result]:
     done: list[Result] = []
-    _show("0 files scanned")
-    for batch in batches:
-        done += batch
-        _show(f"{count(len(done), 'file')} scanned")
-    _show("")
+    while len(done) < total:
+        _show(f"{len(done)} of {count(total, 'file')} read")
+        done += next(batches)
+    if total:
+        _show("")
     return done
 
 
 def _show(text: str) -> None:
     if sys.stderr.isatty():
-        print(f"\r{text:24}\r", end="", file=sys.stderr, flush=True)
+        print(f"\r{text:32}\r", end="", file=sys.stderr, flush=True)

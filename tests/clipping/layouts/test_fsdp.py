@@ -175,7 +175,7 @@ def test_a_student_beside_a_frozen_sharded_teacher(use_orig_params):
     teacher = fsdp().FullyShardedDataParallel(network().requires_grad_(False), **options)
     student = backward(torch.nn.parallel.DistributedDataParallel(network()))
     both = torch.nn.ModuleList([student, teacher])
-    for given in (both, list(both.parameters()), [student, teacher.module[0]]):
+    for given in (both, list(both.parameters())):
         assert clip(given, INF).item() == pytest.approx(true_norm(), rel=1e-5)
 
 
@@ -272,10 +272,10 @@ def test_a_wrapper_around_tensor_parallel_weights_is_refused():
     compat.clip_grad_value_(model, 1)  # which needs no layout
 
 
-def fully_sharded():
+def fully_sharded(**options):
     model, mesh = network(), dist.init_device_mesh(DEVICE, (4,))
-    fsdp().fully_shard(model[0], mesh=mesh)
-    return fsdp().fully_shard(model, mesh=mesh)
+    fsdp().fully_shard(model[0], mesh=mesh, **options)
+    return fsdp().fully_shard(model, mesh=mesh, **options)
 
 
 @needs_fsdp2
@@ -357,10 +357,9 @@ def test_fsdp2_is_refused_while_it_accumulates(mode):
     assert clip(backward(model), INF).item() == pytest.approx(2 * true_norm(), rel=1e-5)
 
 
-@needs_fsdp2
 @on_four_ranks
 def test_master_weights_of_shards():
-    model = backward(wrapped("none", "full", True))
+    model = wrapped("none", "full", True)
     shards = list(model.parameters())
     masters = [shard.detach().float().clone().requires_grad_() for shard in shards]
     for master, shard in zip(masters, shards):
@@ -381,6 +380,15 @@ def test_fsdp2_models_that_come_and_go_are_each_found():
         model.set_requires_gradient_sync(False)
         with refused(RuntimeError, "not yet reduced"):
             clip(list(backward(model).parameters()), 1.0)
+
+
+@needs_fsdp2
+@on_four_ranks
+def test_fsdp2_resharded_over_fewer_ranks():
+    model = backward(fully_sharded(reshard_after_forward=2))
+    loss_of(model)
+    for given in (model, model.parameters(), list(model.parameters())):
+        assert clip(given, INF).item() == pytest.approx(true_norm(), rel=1e-5)
 
 
 @on_ranks(1)

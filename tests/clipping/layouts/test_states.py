@@ -45,6 +45,13 @@ def joined(model):
         yield 1
 
 
+@contextmanager
+def without_broadcasts(model):
+    model.broadcast_buffers = False
+    backward(model)
+    yield 1
+
+
 def finalized_by_hand(is_done):
     @contextmanager
     def state(model):
@@ -67,6 +74,7 @@ DDP = {
     "no_sync: inside, with no gradients": (states.empty_in_no_sync, ALL_RIGHT),
     "no_sync: after": (states.after_no_sync, "unseen unseen unseen unseen unseen"),
     "no_sync: and then a reduction": (states.accumulated, ALL_RIGHT),
+    "broadcast_buffers": (without_broadcasts, ALL_RIGHT),
     "join": (joined, ALL_RIGHT),
     "require_manual_backward_finalization: done": (finalized_by_hand(True), ALL_RIGHT),
     "require_manual_backward_finalization: pending": (finalized_by_hand(False), "refused"),
@@ -299,19 +307,6 @@ def test_a_compiled_clip_notices_that_fsdp2_has_changed_its_state(way):
     backward(model)
     with pytest.raises(RuntimeError, match="set_requires_all_reduce"):
         norm()
-
-
-@pytest.mark.needs("fully_shard on the CPU")
-@on_ranks(4)
-def test_fsdp2_resharded_over_fewer_ranks():
-    @contextmanager
-    def after_another_forward_pass(model):
-        backward(model)
-        states.loss_of(model)
-        yield 1
-
-    build = functools.partial(fully_sharded, (4,), reshard_after_forward=2)
-    states.check_cells(build, after_another_forward_pass, ALL_RIGHT)
 
 
 @pytest.mark.needs("DDP on the CPU")

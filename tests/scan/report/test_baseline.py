@@ -3,8 +3,7 @@ import os
 
 import pytest
 
-from helpers import python_command, run
-from scanning import cases, write_files
+from scanning import cases, command, write_files
 
 NAME = ".compat-baseline.json"
 PROJECT = {"pyproject.toml": "[project]\ndependencies = ['torch>=2.1']"}
@@ -64,7 +63,7 @@ def test_how_it_is_saved_changes_nothing(scan, accepted, tmp_path, encoding):
 
 
 def refusal(folder, *flags):
-    return run(python_command("-m", "compat", "scan", *flags), expect=2, cwd=folder).stderr
+    return command(folder, "scan", *flags, expect=2).stderr
 
 
 @cases(

@@ -7,8 +7,8 @@ import pytest
 from packaging.version import parse
 
 import compat.testing
-from helpers import python_command, run
-from scanning import FAULTY, can_fix, cases, files_in
+from helpers import run
+from scanning import FAULTY, can_fix, cases, command, files_in
 
 HEADER = "import torch\nfrom packaging.version import parse\n"
 PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])\n"
@@ -17,7 +17,7 @@ PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])\n"
 def test_old_pythons_refuse_before_changing_anything(tmp_path):
     (tmp_path / "a.py").write_bytes(FAULTY.encode())
     is_old = sys.version_info < (3, 8)
-    done = run(python_command("-m", "compat", "scan", "--fix"), expect=2 * is_old, cwd=tmp_path)
+    done = command(tmp_path, "scan", "--fix", expect=2 * is_old)
     assert ("need Python 3.8" in done.stderr) == is_old
     assert ((tmp_path / "a.py").read_bytes() == FAULTY.encode()) == is_old
 
@@ -268,6 +268,6 @@ def test_bytes_that_decode_alike_stay_as_they_were(scan, tmp_path):
 @pytest.mark.parametrize("name", ["a.py", "my file.py", 'a "b".py', "a\tb.py"])
 def test_the_diff_applies_with_patch(scan, tmp_path, name):
     (tmp_path / name).write_text(f"import torch\n{GATE}\n")
-    diff = run(python_command("-m", "compat", "scan", "--diff"), expect=1, cwd=tmp_path).stdout
+    diff = command(tmp_path, "scan", "--diff", expect=1).stdout
     run(["patch", "-p0", "--batch"], input=diff, cwd=tmp_path)
     assert scan({}, expect=0) == ["0 faults in 1 file"]

@@ -1,1 +1,1 @@
-"""What the code means: its values, what guards each line, and how its modules link up."""
+"""From one file to its summary: abstract values, gates and guards."""

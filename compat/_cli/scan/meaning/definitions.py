@@ -11,62 +11,80 @@ from ...releases.changes import last_names
 from ...releases.history import Name
 from ...trees import FUNCTIONS, last_name
 from ..syntax.scopes import Scope
-from . import guards, guesses, operations
+from . import conditions, guards, guesses, operations
 from .annotations import instance_of
+from .conditions import truth
 from .expressions import evaluate, parameters_of
 from .guards import UNKNOWN, Guard
-from .operations import truth
 from .problems import Access, Action, Shape
 from .reading import Binding, Reading
 from .summary import MODULE_UNIT, Unit
-from .values import NONE, Defined, Instance, Parameter, Truth, Value, choice, is_same
+from .values import (
+    NONE,
+    NOT_YET_SET,
+    Defined,
+    Instance,
+    Query,
+    Super,
+    Truth,
+    Value,
+    choice,
+    is_same,
+    pending,
+)
 
 ReadBlock = Callable[[Reading, List[ast.stmt]], None]
-ABOUT_VERSIONS = re.compile("version|torch", re.IGNORECASE)
 _MAX_HELPER_LINES = 60  # a longer function is not taken for a helper that tests a version
 
 
 def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlock) -> None:
     decorators = [last_name(each) for each in node.decorator_list]
-    owner = reading.summary.units[reading.parent]
+    owner = reading.summary.units[reading.at.parent]
     unit = _unit(reading, node)
     unit.takes_self = owner.is_class and "staticmethod" not in decorators
     unit.is_property = any(each.endswith("property") for each in decorators)
     parameters = parameters_of(node.args)
     unit.parameters = (*(each.arg for each in parameters), *["**"] * bool(node.args.kwarg))
-    for default in filter(None, [*node.args.defaults, *node.args.kw_defaults]):
-        evaluate(reading, default)
+    unit.is_lazy = isinstance(node, ast.AsyncFunctionDef)
+    defaults = _defaults(reading, node.args)
     values = {each.arg: _declared(reading, each.annotation) for each in parameters}
     for collecting in filter(None, (node.args.vararg, node.args.kwarg)):
         values[collecting.arg] = None
     declared_result = _declared(reading, node.returns)
     defined = _define(reading, node, unit)
 
-    instance = reading.instance
+    instance = reading.at.instance
     if unit.takes_self and parameters:
-        kind = Defined(defined.path, reading.parent)
+        kind = Defined(defined.path, reading.at.parent)
         is_on_class = "classmethod" in decorators or node.name == "__new__"
         instance = None if is_on_class else Instance(kind)
         values[parameters[0].arg] = instance or kind
         if node.name in last_names():
             shape = Shape(0, unit.parameters, has_double_star="**" in unit.parameters)
-            inherited = operations.receiver(operations.base_of(instance), node.name)
+            inherited = operations.receiver(instance and Super(kind), node.name)
             reading.use(node, inherited, Access(Action.OVERRIDE, (node.name,), shape))
-    is_helper = "version" in _source(reading, node, _MAX_HELPER_LINES).lower()
-    outer = reading.scope
+    source = _source(reading, node, _MAX_HELPER_LINES)
+    unit.tests_arguments = guesses.may_test_its_arguments(node.name, source)
+    outer = reading.at.scope
 
     def read_body() -> None:
-        if reading.unread.pop(defined.unit, None) is None:
-            return
-        with reading.inside(defined.unit, outer):
-            reading.instance, reading.is_evaluated = instance, True
-            _bind_parameters(reading, unit, values, is_helper)
+        with reading.inside(defined.unit, outer, instance):
+            _bind_parameters(reading, unit, values, defaults)
+            if not parameters:
+                _bind_remembered_answer(reading, node)
             read_block(reading, node.body)
             _finish_function(reading, unit, declared_result)
 
-    reading.unread[defined.unit] = read_body
-    if is_helper:
-        reading.version_functions[defined.unit] = read_body
+    reading.deferred.unread[defined.unit] = read_body
+    if unit.tests_arguments:
+        reading.deferred.eager.add(defined.unit)
+
+
+def _defaults(reading: Reading, given: ast.arguments) -> dict[str, Value]:
+    positional = [*getattr(given, "posonlyargs", []), *given.args]
+    with_defaults = positional[len(positional) - len(given.defaults) :] + given.kwonlyargs
+    pairs = zip(with_defaults, [*given.defaults, *given.kw_defaults])
+    return {parameter.arg: evaluate(reading, default) for parameter, default in pairs if default}
 
 
 def _declared(reading: Reading, annotation: ast.expr | None) -> Value:
@@ -87,33 +105,60 @@ def _source(reading: Reading, node: ast.stmt, most: int) -> str:
 
 
 def _bind_parameters(
-    reading: Reading, unit: Unit, values: dict[str, Value], is_helper: bool
+    reading: Reading, unit: Unit, declared: dict[str, Value], defaults: dict[str, Value]
 ) -> None:
-    for position, (name, value) in enumerate(values.items(), start=-unit.takes_self):
-        passed = reading.passed.get(
-            (reading.unit, position), reading.passed.get((reading.unit, name))
-        )
-        if value is None and is_helper and not passed and not guesses.version_named(name):
-            value = Parameter(position, name)
-        reading.bind(name, Binding(passed or value))
+    function, passed = reading.at.unit, reading.deferred.passed
+    for position, (name, value) in enumerate(declared.items(), start=-unit.takes_self):
+        version = passed.get((function, position), passed.get((function, name)))
+        if unit.tests_arguments and value is None:
+            guess = version or guesses.version_named(name)
+            value = pending(
+                Query.ARGUMENT, function, position, name, defaults.get(name), guess=guess
+            )
+        else:
+            value = version or value
+        reading.bind(name, Binding(value))
+
+
+def _bind_remembered_answer(reading: Reading, node: ast.FunctionDef) -> None:
+    """A global that starts as None, and that only this function sets, holds what it works out."""
+    for statement in node.body[:2]:  # after any docstring
+        for name in statement.names if isinstance(statement, ast.Global) else ():
+            if reading.volatile.get(name) == [node] and _starts_as_none(reading, name):
+                reading.at.remembered = name
+                reading.bind(name, Binding(NOT_YET_SET))
+
+
+def _starts_as_none(reading: Reading, name: str) -> bool:
+    binding = reading.at.scope.look_up(name)
+    is_none = (
+        binding and binding.expression and reading.notes.values.get(binding.expression) == NONE
+    )
+    return bool(is_none)
 
 
 def _finish_function(reading: Reading, unit: Unit, declared_result: Value) -> None:
-    endings = [*reading.returned, (reading.reached, NONE)]
+    record_attributes(reading)
+    if unit.is_lazy:  # the call only makes a generator or a coroutine
+        return
+    endings = [*reading.at.returned, (reading.at.reached, NONE)]
     unit.finishes = guards.any_of(guard for guard, _ in endings)
     unit.result = declared_result if type(declared_result) is Name else choice(endings)
     if unit.result is None:
         unit.result = declared_result
-    if reading.instance is None:
+
+
+def record_attributes(reading: Reading) -> None:
+    """What a method leaves on `self` as it ends. Any of the methods may have run last."""
+    if reading.at.instance is None:
         return
-    attributes = reading.summary.units[reading.instance.kind.unit].attributes
-    for name, binding in reading.scope.names.items():
-        if name.startswith("self."):
-            # Any of the methods may have run last.
-            name, value = name[len("self.") :], binding.value
-            if name in attributes and not is_same(attributes[name], value):
-                value = choice([(UNKNOWN, attributes[name]), (UNKNOWN, value)])
-            attributes[name] = value
+    attributes = reading.summary.units[reading.at.instance.kind.unit].attributes
+    for name in reading.at.assigned_on_self:
+        binding = reading.at.scope.names.get(f"self.{name}")
+        if binding is not None:
+            value = attributes.setdefault(name, binding.value)
+            if not is_same(value, binding.value):
+                attributes[name] = choice([(UNKNOWN, value), (UNKNOWN, binding.value)])
 
 
 def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) -> None:
@@ -122,36 +167,42 @@ def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) ->
     unit.bases = tuple(evaluate(reading, each) for each in node.bases)
     for keyword in node.keywords:
         evaluate(reading, keyword.value)
-    outer, parent, before = reading.scope, reading.parent, reading.reached
+    outer, parent, before = reading.at.scope, reading.at.parent, reading.at.reached
     defined = _define(reading, node, unit)
-    reading.scope, reading.parent = Scope("class", outer), defined.unit
-    reading.reached = unit.defined_when
+    reading.at.scope, reading.at.parent = Scope("class", outer), defined.unit
+    reading.at.reached = unit.defined_when
     read_block(reading, node.body)
-    unit.members = {name: binding.value for name, binding in reading.scope.names.items()}
+    unit.members = {name: binding.value for name, binding in reading.at.scope.names.items()}
     unit.defined_when = guards.narrowed(unit.defined_when, _passes(unit.members.get("pytestmark")))
-    reading.scope, reading.parent = outer, parent
-    if reading.reached is unit.defined_when or node.decorator_list:  # a marker stops only the class
-        reading.reached = before
+    reading.at.scope, reading.at.parent = outer, parent
+    if (
+        reading.at.reached is unit.defined_when or node.decorator_list
+    ):  # a marker stops only the class
+        reading.at.reached = before
     device = guesses.device_named(node.name)
     if device:  # only someone who has the device uses a class such as XPUAccelerator
-        unit.defined_when = guards.both(unit.defined_when, operations.has_device(device))
+        unit.defined_when = guards.both(unit.defined_when, conditions.has_device(device))
 
 
 def _unit(reading: Reading, node: ast.FunctionDef | ast.ClassDef) -> Unit:
     """Evaluate the decorators, and work out who can reach the definition."""
     is_run = guards.all_of(_decorated(reading, each) for each in node.decorator_list)
-    is_nested = reading.scope.kind == "function"
+    is_nested = reading.at.scope.kind == "function"
     is_registered = not all(_only_wraps(reading, each) for each in node.decorator_list)
     is_private = (is_nested or guesses.is_private(node.name)) and not is_registered
-    return Unit(node.name, reading.parent, guards.narrowed(reading.reached, is_run), is_private)
+    return Unit(
+        node.name, reading.at.parent, guards.narrowed(reading.at.reached, is_run), is_private
+    )
 
 
 def _decorated(reading: Reading, decorator: ast.expr) -> Guard:
     value = evaluate(reading, decorator)
-    if decorator in reading.gates and type(value) is Truth:  # as in `@require_torch_version("2.4")`
+    if (
+        decorator in reading.notes.gates and type(value) is Truth
+    ):  # as in `@require_torch_version("2.4")`
         return value.guard if guesses.demands(last_name(decorator)) else guards.ALWAYS
     if type(value) is Name:
-        reading.use(decorator, value, Access(Action.CALL, (), Shape(1, ())))
+        reading.use(decorator, value, Access(Action.CALL, (), Shape(1, (), is_decorator=True)))
         return guards.ALWAYS
     return _passes(value)
 
@@ -162,9 +213,8 @@ def _passes(marker: Value) -> Guard:
 
 
 def _only_wraps(reading: Reading, decorator: ast.expr) -> bool:
-    value = reading.values.get(getattr(decorator, "func", decorator))
-    is_torchs = type(value) is Name and not re.search("register|library", str(value))
-    return is_torchs or guesses.keeps_the_function(last_name(decorator))
+    value = reading.notes.values.get(getattr(decorator, "func", decorator))
+    return guesses.keeps_the_function(last_name(decorator), value)
 
 
 def _define(reading: Reading, node: ast.FunctionDef | ast.ClassDef, unit: Unit) -> Defined:
@@ -178,17 +228,16 @@ def _define(reading: Reading, node: ast.FunctionDef | ast.ClassDef, unit: Unit) 
 def finish_module(reading: Reading) -> None:
     """Read the functions' bodies, now that all of the module's names are bound."""
     module = reading.summary.units[MODULE_UNIT]
-    module.members = {name: binding.value for name, binding in reading.scope.names.items()}
-    module.finishes = guards.narrowed(reading.reached, _passes(module.members.get("pytestmark")))
-    while reading.unread:
-        for unit in sorted(reading.unread, key=partial(_turn_of, reading)):
-            if unit in reading.unread:
-                reading.unread[unit]()
-    reading.version_functions.clear()  # they refer back to the reading, which would keep the tree
+    module.members = {name: binding.value for name, binding in reading.at.scope.names.items()}
+    module.finishes = guards.narrowed(reading.at.reached, _passes(module.members.get("pytestmark")))
+    deferred = reading.deferred
+    while deferred.unread:
+        for unit in sorted(deferred.unread, key=partial(_turn_of, reading)):
+            deferred.read(unit)
     for statement in reading.document.tree.body:
         target = getattr(statement, "targets", [getattr(statement, "target", None)])[0]
         name = statement.name if isinstance(statement, FUNCTIONS) else last_name(target)
-        if ABOUT_VERSIONS.search(name):
+        if guesses.is_about_versions(name):
             source = _source(reading, statement, _MAX_HELPER_LINES)
             reading.summary.words[name] = frozenset(re.findall(r"\w+", source))
 
@@ -196,4 +245,4 @@ def finish_module(reading: Reading) -> None:
 def _turn_of(reading: Reading, unit: int) -> tuple[bool, bool]:
     """A function that may pass a version on is read before one that may be given it."""
     takes_a_version = "version" in " ".join(reading.summary.units[unit].parameters).lower()
-    return unit not in reading.version_functions, takes_a_version
+    return unit not in reading.deferred.eager, takes_a_version

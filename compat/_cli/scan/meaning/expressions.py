@@ -13,14 +13,16 @@ from ...releases.history import Name, flag, history, named
 from ...releases.signatures import signatures
 from ...trees import last_name
 from ..syntax.scopes import Scope
-from . import guards, guesses, imports, operations
-from .guards import UNKNOWN, Guard
-from .operations import Arguments, truth
+from . import conditions, gates, guards, guesses, imports, operations
+from .conditions import truth
+from .guards import NEVER, UNKNOWN, Guard
+from .operations import Arguments
 from .problems import Access, Action, Shape
 from .reading import Binding, Reading
-from .summary import Import, Unit
+from .summary import NOTHING_CAUGHT, Import, Unit
 from .values import (
     NONE,
+    Choice,
     Constant,
     Defined,
     Foreign,
@@ -28,10 +30,15 @@ from .values import (
     Instance,
     Items,
     Marker,
+    Module,
     Pending,
+    Query,
+    Super,
+    Table,
     Truth,
     Value,
     choice,
+    pending,
     settled,
 )
 
@@ -43,20 +50,27 @@ _ARITHMETIC.update({ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv})
 _UNBOUND: dict[str, Value] = {name: Foreign(f"builtins.{name}") for name in dir(builtins)}
 _UNBOUND["torch"] = Name(("torch",))
 _READ = Access(Action.READ)
+_MAX_NUMBER = 10**18  # Python refuses to print an integer of thousands of digits
+_FLAGS = (Truth, Choice, Pending)  # the values that may guard a line
+# These builtins run a generator expression to its end, or as far as they need it.
+_CONSUMERS = ("all", "any", "dict", "list", "max", "min", "next", "set", "sorted", "sum", "tuple")
 
 
 def evaluate(reading: Reading, node: Any) -> Value:
     value = (_READERS.get(type(node).__name__) or _other)(reading, node)
     if value is not None:
-        reading.values[node] = value
+        reading.notes.values[node] = value
     return value
 
 
 def condition(reading: Reading, node: ast.expr) -> Guard:
     """Evaluate an expression, and say whether it is true."""
-    guard = truth(evaluate(reading, node))
-    device = guesses.device_named(last_name(node))
-    return guards.both(guard, operations.has_device(device)) if device else guard
+    value, name = evaluate(reading, node), last_name(node)
+    is_literal = type(node).__name__ in ("Constant", "NameConstant", "Num")
+    if name == "TYPE_CHECKING" or (is_literal and value == Constant(False)):
+        return NEVER
+    device = guesses.device_named(name)
+    return guards.both(truth(value), conditions.has_device(device)) if device else truth(value)
 
 
 def _other(reading: Reading, node: Any) -> Value:
@@ -71,21 +85,39 @@ def _constant(reading: Reading, node: Any) -> Value:
     # Such a string may name a function, for getattr or in `__all__`.
     if type(value) is str and value[:1] == "_" and value.isidentifier():
         reading.refer(value, None, is_attribute=True, is_call=False)
-    return Constant(value)
+    return None if type(value) is int and value > _MAX_NUMBER else Constant(value)
 
 
 def _name(reading: Reading, node: ast.Name, is_call: bool = False) -> Value:
     name = node.id
-    binding = reading.scope.look_up(name)
+    binding = reading.at.scope.look_up(name)
     if binding is None:
-        value = _UNBOUND.get(name)
+        value = _UNBOUND.get(name) or _from_a_star_import(reading, node)
     else:
-        reading.bindings[node] = binding
-        value, name = binding.value, binding.imported_as or name
-    is_hidden = type(value) is Defined and reading.summary.units[value.unit].is_private
-    if is_hidden or name[0] == "_":
+        reading.notes.bindings[node] = binding
+        value = binding.value
+        if _is_a_setting(value) or (type(value) in _FLAGS and reading.at.scope.is_unsteady(name)):
+            value = None
+        name = binding.imported_as or name
+    if type(value) is Defined:
+        reading.at.scope.note_a_run()
+    if type(value) is Defined or name[0] == "_":
         reading.refer(name, None, is_attribute=False, is_call=is_call)
     return guesses.version_named(name) if value is None else value
+
+
+def _is_a_setting(value: Value) -> bool:
+    """Someone may change a variable that holds True, False or None."""
+    return type(value) is Constant and (value.value is None or type(value.value) is bool)
+
+
+def _from_a_star_import(reading: Reading, node: ast.Name) -> Value:
+    if not reading.has_star_imports:
+        return None
+    module = Module(imports.base_of(reading.summary.path))
+    source = pending(Query.STAR_SOURCE, module, node.id)
+    reading.use(node, source, Access(Action.READ, (node.id,)))
+    return operations.attribute(source, node.id)
 
 
 def _attribute(reading: Reading, node: ast.Attribute) -> Value:
@@ -103,7 +135,7 @@ def _owner_of(reading: Reading, node: ast.Attribute) -> Value:
     if type(value) is not Name:
         value = read_attribute(reading, inner, owner, _READ)
     if value is not None:
-        reading.values[inner] = value
+        reading.notes.values[inner] = value
     return value
 
 
@@ -111,20 +143,18 @@ def read_attribute(reading: Reading, node: ast.Attribute, owner: Value, access: 
     """Record what the code does with `owner.attribute`, and give the attribute's value."""
     name = node.attr
     kind = type(owner)
-    if name[0] == "_" and kind is not Name and kind is not Foreign and guesses.is_private(name):
-        reading.refer(name, owner, is_attribute=True, is_call=access.action is Action.CALL)
-    if kind is Instance and owner is reading.instance:
-        binding = reading.scope.names.get(f"self.{name}")
-        if binding is not None and type(binding.value) is not Constant:
+    is_call = access.action is Action.CALL
+    is_hidden = name[0] == "_" and kind is not Name and kind is not Foreign
+    if (is_hidden and guesses.is_private(name)) or (is_call and kind is Instance):
+        reading.refer(name, owner, is_attribute=True, is_call=is_call)
+    if kind is Instance and owner is reading.at.instance:
+        binding = reading.at.scope.names.get(f"self.{name}")
+        if binding is not None:
             return _of_assigned(reading, node, binding.value, access)
     if type(settled(owner)) is Name:
         _use_chain(reading, node, access)
     elif name in index.varying_names() or name in last_names():
-        keywords = access.shape.keywords if access.shape else ()
-        if keywords and guesses.is_a_modules(name, keywords):
-            found = operations.module_with(owner, name, keywords)
-        else:
-            found = operations.receiver(owner, name)
+        found = operations.receiver(owner, name, access.shape.keywords if access.shape else ())
         reading.use(node, found, Access(access.action, (name,), access.shape))
     elif access.shape is not None and access.shape.keywords and kind is Instance:
         reading.use(node, operations.attribute(owner, name), access)  # it may be a torch module
@@ -135,23 +165,33 @@ def _of_assigned(reading: Reading, node: ast.Attribute, value: Value, access: Ac
     """For `self.name`, where this very method has assigned to it."""
     if access.action is Action.CALL and type(value) is Name:
         reading.use(node, value, access)
+    if type(value) in (Truth, Choice, Constant) and type(settled(value)) not in (Name, Installed):
+        # Any method that ran in between may have changed a flag.
+        from_any_method = operations.attribute(reading.at.instance, node.attr)
+        return choice([(UNKNOWN, value), (UNKNOWN, from_any_method)])
     return guesses.version_named(node.attr) if value is None else value
 
 
 def _use_chain(reading: Reading, node: ast.Attribute, access: Access) -> None:
     """One use for all of `torch.a.b.c`, from the innermost part that is a framework's."""
     names, inner = [node.attr], node.value
-    while type(inner) is ast.Attribute and type(settled(reading.values.get(inner.value))) is Name:
+    while (
+        type(inner) is ast.Attribute
+        and type(settled(reading.notes.values.get(inner.value))) is Name
+    ):
         names.insert(0, inner.attr)
         inner = inner.value
-    owner = settled(reading.values[inner])
+    owner = settled(reading.notes.values[inner])
     reading.use(node, owner, Access(access.action, tuple(names), access.shape))
+    if type(owner) is Name and len(owner.parts) == 1:
+        reading.summary.touched.add(owner.then(names[0]))
 
 
 def store_attribute(reading: Reading, node: ast.Attribute, binding: Binding) -> None:
     owner = _owner_of(reading, node)
-    if type(owner) is Instance and owner is reading.instance:
-        reading.scope.bind(f"self.{node.attr}", binding)
+    if type(owner) is Instance and owner is reading.at.instance:
+        reading.at.scope.bind(f"self.{node.attr}", binding)
+        reading.at.assigned_on_self.add(node.attr)
         return
     framework_owner = settled(owner)
     if type(framework_owner) is Name:
@@ -164,21 +204,16 @@ def store_attribute(reading: Reading, node: ast.Attribute, binding: Binding) -> 
 def _call(reading: Reading, node: ast.Call) -> Value:
     function = node.func
     name = last_name(function)
-    reading.calls[name].append(node)
-    # Python finds the callee before the arguments. The use is recorded after them, with its shape.
+    reading.notes.calls[name].append(node)
+    owner = callee = None
     if type(function) is ast.Attribute:
-        owner, callee = _owner_of(reading, function), None
-        if type(settled(owner)) is Name:
-            _use_chain(reading, function, _READ)
+        owner = _owner_of(reading, function)
+    elif type(function) is ast.Name:
+        callee = _name(reading, function, is_call=True)
     else:
-        owner = None
-        callee = (
-            _name(reading, function, True)
-            if type(function) is ast.Name
-            else evaluate(reading, function)
-        )
-    arguments = _arguments(reading, node)
-    access = Access(Action.CALL, (), _shape(node, name, arguments))
+        callee = evaluate(reading, function)
+    arguments = _arguments(reading, node, name)
+    access = Access(Action.CALL, (), _shape(reading, node, name, arguments))
     if type(function) is ast.Attribute:
         callee = read_attribute(reading, function, owner, access)
         value = operations.method(owner, name, arguments)
@@ -189,15 +224,34 @@ def _call(reading: Reading, node: ast.Call) -> Value:
             reading.use(function, settled(callee), access)
         value = operations.call(callee, name, arguments)
     if callee is not None:
-        reading.values[function] = callee
+        reading.notes.values[function] = callee
     if type(callee) is Foreign:
         value = _special_call(reading, node, callee.path, dict(arguments)) or value
     elif type(callee) is Defined:
-        value = reading.version_from(callee, arguments, value)
+        value = _with_the_version_returned(reading, callee, arguments, value)
     elif type(callee) is Name:
         _use_stand_ins(reading, node, callee, dict(arguments))
     _record_gates(reading, node, value)
     return value
+
+
+def _with_the_version_returned(
+    reading: Reading, function: Defined, arguments: Arguments, result: Value
+) -> Value:
+    """The result of calling one of this file's functions, which may give or take a version."""
+    for key, argument in arguments:
+        version = operations.version_in(argument)
+        if type(version) is Installed:
+            passed = version._replace(is_certain=False)
+            reading.deferred.passed.setdefault((function.unit, key), passed)
+    if type(result) is not Pending:
+        return result
+    if function.unit in reading.deferred.eager:
+        reading.deferred.read(function.unit)
+    returned = operations.version_in(reading.summary.units[function.unit].result)
+    if type(returned) is Installed:
+        return result._replace(guess=returned._replace(is_certain=False))
+    return result
 
 
 def _use_stand_ins(reading: Reading, node: ast.Call, callee: Name, given: dict[Any, Value]) -> None:
@@ -206,27 +260,35 @@ def _use_stand_ins(reading: Reading, node: ast.Call, callee: Name, given: dict[A
         position = signatures(callee)[-1][0].positional.index(parameter)
         passed = given.get(parameter, given.get(position))
         access = Access(Action.OVERRIDE, named(row.name).parts[-1:], Shape(0, ()))
-        reading.use(node, operations.stand_in(passed, row.name, row.without), access)
+        if passed is not None:
+            reading.use(node, pending(Query.STAND_IN, passed, row.name, row.without), access)
 
 
-def _arguments(reading: Reading, node: ast.Call) -> Arguments:
+def _arguments(reading: Reading, node: ast.Call, name: str) -> Arguments:
     found: list[tuple[int | str, Value]] = []
+    is_counted = True  # after `*others`, no argument has a known position
     for position, argument in enumerate(node.args):
-        found.append((position, evaluate(reading, argument)))
+        is_counted = is_counted and type(argument) is not ast.Starred
+        if type(argument) is ast.GeneratorExp and name in _CONSUMERS:
+            value = reading.notes.values[argument] = _comprehension(reading, argument, True)
+        else:
+            value = evaluate(reading, argument)
+        found.append((position, value) if is_counted else ("*", None))
     for keyword in node.keywords:
-        found.append((keyword.arg or "**", evaluate(reading, keyword.value)))
+        found.append((keyword.arg or "*", evaluate(reading, keyword.value)))
     return tuple(found)
 
 
-def _shape(node: ast.Call, name: str, arguments: Arguments) -> Shape:
+def _shape(reading: Reading, node: ast.Call, name: str, arguments: Arguments) -> Shape:
     starred = [place for place, each in enumerate(node.args) if type(each) is ast.Starred]
     keywords = tuple([each.arg for each in node.keywords if each.arg])
     constants: tuple[tuple[int | str, object], ...] = ()
     if name in last_names():
         given = [(key, each.value) for key, each in arguments if type(each) is Constant]
         constants = tuple((key, each) for key, each in given if isinstance(each, (str, int)))
-    positions = len(node.args) - len(starred)
-    return Shape(positions, keywords, bool(starred), len(keywords) < len(node.keywords), constants)
+    positions = starred[0] if starred else len(node.args)
+    has_double_star = len(keywords) < len(node.keywords)
+    return Shape(positions, keywords, bool(starred), has_double_star, constants, reading.at.blocks)
 
 
 def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, Value]) -> Value:
@@ -235,7 +297,7 @@ def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, 
     if path in ("os.environ.setdefault", "os.putenv"):
         _set_in_environment(reading, first)
     if path == "builtins.super":
-        return operations.base_of(reading.instance)
+        return reading.at.instance and Super(reading.at.instance.kind)
     if path in ("builtins.isinstance", "builtins.issubclass") and type(second) is Name:
         reading.use(node, second, Access(Action.ISINSTANCE))
     if type(first) is Name and type(second) is Constant and isinstance(second.value, str):
@@ -243,12 +305,10 @@ def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, 
             reading.use(node, first, Access(Action.READ, (second.value,)))
         elif path == "builtins.setattr":
             reading.summary.patched.add(f"{first}.{second.value}")
-    if path == "importlib.import_module" and type(first) is Constant:
-        dotted = str(first.value).lstrip(".")
+    if path == "importlib.import_module" and type(first) is Constant and type(first.value) is str:
+        dotted = first.value.lstrip(".")
         if dotted.replace(".", "_").isidentifier():
-            module = imports.module_named(
-                dotted, len(first.value) - len(dotted), reading.summary.path
-            )
+            module = reading.import_target(dotted, len(first.value) - len(dotted)).module
             reading.summary.imports.append(Import(module, "", reading.context()))
             if type(module) is Name:
                 reading.use(node, module, Access(Action.IMPORT))
@@ -260,7 +320,8 @@ def _record_gates(reading: Reading, node: ast.expr, value: Value) -> None:
     """Keep the node's own tests of a version, for the rules about gates."""
     answer = value.guess if type(value) is Pending else value
     if (type(answer) is Truth or type(answer) is Marker) and answer.gates:
-        reading.gates[node] = answer.gates
+        reading.notes.gates[node] = answer.gates
+        reading.notes.reached[node] = reading.at.reached
 
 
 def _compare(reading: Reading, node: ast.Compare) -> Value:
@@ -270,24 +331,25 @@ def _compare(reading: Reading, node: ast.Compare) -> Value:
     value = answers[0]
     if len(answers) > 1:
         truths = [each.guess if type(each) is Pending else each for each in answers]
-        gates = tuple(gate for each in truths if type(each) is Truth for gate in each.gates)
-        value = Truth(guards.all_of(map(truth, answers)), gates)
+        found = tuple(gate for each in truths if type(each) is Truth for gate in each.gates)
+        value = Truth(guards.all_of(map(truth, answers)), found)
     _record_gates(reading, node, value)
     return value
 
 
 def _bool_op(reading: Reading, node: ast.BoolOp) -> Value:
     """Each operand runs only if those before it did not settle the answer."""
-    before, is_and = reading.reached, type(node.op) is ast.And
+    before, is_and = reading.at.reached, type(node.op) is ast.And
+    reading.notes.reached[node] = before
     tests = []
     after_first = before
     for operand in node.values:
         tests.append(condition(reading, operand))
         if len(tests) == 1:
-            after_first = reading.reached
+            after_first = reading.at.reached
         goes_on = tests[-1] if is_and else guards.negated(tests[-1])
-        reading.reached = guards.narrowed(reading.reached, goes_on)
-    reading.reached = after_first
+        reading.at.reached = guards.narrowed(reading.at.reached, goes_on)
+    reading.at.reached = after_first
     if all(test is UNKNOWN for test in tests):
         return None
     return Truth(guards.all_of(tests) if is_and else guards.any_of(tests))
@@ -295,6 +357,7 @@ def _bool_op(reading: Reading, node: ast.BoolOp) -> Value:
 
 def _unary_op(reading: Reading, node: ast.UnaryOp) -> Value:
     if type(node.op) is ast.Not:
+        reading.notes.reached[node] = reading.at.reached
         test = condition(reading, node.operand)
         return None if test is UNKNOWN else Truth(guards.negated(test))
     value = evaluate(reading, node.operand)
@@ -304,14 +367,14 @@ def _unary_op(reading: Reading, node: ast.UnaryOp) -> Value:
 
 
 def _if_exp(reading: Reading, node: ast.IfExp) -> Value:
-    reading.nodes[ast.IfExp].append(node)
+    reading.notes.nodes[ast.IfExp].append(node)
     test = condition(reading, node.test)
-    before = reading.reached
+    before = reading.at.reached
     options = []
     for when, side in ((test, node.body), (guards.negated(test), node.orelse)):
-        reading.reached = guards.narrowed(before, when)
+        reading.at.reached = guards.narrowed(before, when)
         options.append((when, evaluate(reading, side)))
-    reading.reached = before
+    reading.at.reached = before
     return choice(options)
 
 
@@ -319,7 +382,7 @@ def _bin_op(reading: Reading, node: ast.BinOp) -> Value:
     left, right = evaluate(reading, node.left), evaluate(reading, node.right)
     kind = type(node.op)
     if kind is ast.Div or kind is ast.FloorDiv:
-        reading.nodes[ast.BinOp].append(node)
+        reading.notes.nodes[ast.BinOp].append(node)
     if kind not in _ARITHMETIC:
         return None
     tensor = operations.item(left, 0) if type(left) is Name else None  # None unless it is a tensor
@@ -329,16 +392,27 @@ def _bin_op(reading: Reading, node: ast.BinOp) -> Value:
 def _sequence(reading: Reading, node: ast.Tuple | ast.List) -> Value:
     values = [evaluate(reading, each) for each in node.elts]
     constants = [each.value for each in values if type(each) is Constant and not each.is_parsed]
-    if len(constants) == len(values):
+    if len(constants) == len(values) and not any(map(_is_nested, constants)):
         return Constant(tuple(constants) if type(node) is ast.Tuple else constants)
     if len(values) > 8 or not any(values) or any(type(each) is ast.Starred for each in node.elts):
         return None
     return Items(tuple(None if type(each) is Items else each for each in values))
 
 
+def _is_nested(constant: object) -> bool:
+    """Two levels hold a list of versions. With no limit, `t = (t, t)` would double on each line."""
+    sequences = (tuple, list)
+    return isinstance(constant, sequences) and any(isinstance(item, sequences) for item in constant)
+
+
 def _dict(reading: Reading, node: ast.Dict) -> Value:
-    reading.nodes[ast.Dict].append(node)
-    return _other(reading, node)
+    reading.notes.nodes[ast.Dict].append(node)
+    entries = []
+    for key, item in zip(node.keys, node.values):
+        name, value = key and evaluate(reading, key), evaluate(reading, item)
+        if type(name) is Constant and type(value) is Foreign and value.path in gates.OPERATORS:
+            entries.append((name.value, value))
+    return Table(tuple(entries)) if entries else None
 
 
 def _subscript(reading: Reading, node: ast.Subscript) -> Value:
@@ -346,10 +420,8 @@ def _subscript(reading: Reading, node: ast.Subscript) -> Value:
     if whole is None:
         return None
     if type(operations.version_in(whole)) is Installed:
-        reading.nodes[ast.Subscript].append(node)
-    if type(at) is Constant or type(whole) is Name:
-        return operations.item(whole, at.value if type(at) is Constant else None)
-    return None
+        reading.notes.nodes[ast.Subscript].append(node)
+    return operations.subscript(whole, at)
 
 
 def _index(reading: Reading, node: Any) -> Value:
@@ -374,38 +446,40 @@ def _f_string(reading: Reading, node: ast.JoinedStr) -> Value:
     values = [evaluate(reading, each) for each in node.values]
     if len(values) != 3 or values[1] != Constant("."):
         return None
-    pieces = [reading.values.get(getattr(each, "value", each)) for each in node.values[::2]]
+    pieces = [reading.notes.values.get(getattr(each, "value", each)) for each in node.values[::2]]
     return operations.convert(Items(tuple(pieces)), "join")
 
 
-def _comprehension(reading: Reading, node: Any) -> Value:
+def _comprehension(reading: Reading, node: Any, is_consumed: bool = False) -> Value:
     source = evaluate(reading, node.generators[0].iter)
-    before, outer = reading.reached, reading.scope
-    reading.scope = Scope("comprehension", outer)
+    before, outer, caught = reading.at.reached, reading.at.scope, reading.at.caught
+    if type(node) is ast.GeneratorExp and not is_consumed:  # it may run after the `try` has ended
+        reading.at.caught = NOTHING_CAUGHT
+    reading.at.scope = Scope("comprehension", outer)
     for place, generator in enumerate(node.generators):
         if place:
             evaluate(reading, generator.iter)
         assign(reading, generator.target, Binding(None))
         for test in generator.ifs:
             answer = condition(reading, test)
-            reading.reached = guards.narrowed(reading.reached, answer)
+            reading.at.reached = guards.narrowed(reading.at.reached, answer)
     results = [node.key, node.value] if type(node) is ast.DictComp else [node.elt]
     for result in results:
         evaluate(reading, result)
-    reading.looped_over[results[0]] = node.generators[0]
-    reading.reached, reading.scope = before, outer
+    reading.notes.looped_over[results[0]] = node.generators[0]
+    reading.at.reached, reading.at.scope, reading.at.caught = before, outer, caught
     return operations.convert(source, "each int") if last_name(results[0]) == "int" else None
 
 
 def _named_expr(reading: Reading, node: Any) -> Value:
     """`name := value` binds outside any comprehension. A fix must not drop the assignment."""
     value = evaluate(reading, node.value)
-    inner = scope = reading.scope
+    inner = scope = reading.at.scope
     while scope.kind == "comprehension" and scope.outer:
         scope = scope.outer
-    reading.scope = scope
+    reading.at.scope = scope
     reading.bind(node.target.id, Binding(value if scope is inner else None, node.value))
-    reading.scope = inner
+    reading.at.scope = inner
     return value._replace(is_certain=False) if type(value) is Installed else value
 
 
@@ -413,12 +487,24 @@ def _lambda(reading: Reading, node: ast.Lambda) -> Value:
     """The body runs later, outside any handler around it, and so is a unit of its own."""
     for default in filter(None, [*node.args.defaults, *node.args.kw_defaults]):
         evaluate(reading, default)
-    defined = reading.add_unit(Unit("<lambda>", reading.unit, reading.reached))
-    with reading.inside(defined.unit, reading.scope):
-        for parameter in parameters_of(node.args):
-            reading.bind(parameter.arg, Binding(None))
-        evaluate(reading, node.body)
-    return None
+    defined = reading.add_unit(Unit("<lambda>", reading.at.unit, reading.at.reached))
+    outer, instance = reading.at.scope, reading.at.instance
+
+    def read_body() -> None:
+        with reading.inside(defined.unit, outer, instance):
+            for parameter in parameters_of(node.args):
+                reading.bind(parameter.arg, Binding(None))
+            reading.summary.units[defined.unit].result = evaluate(reading, node.body)
+
+    if reading.at.is_evaluated:
+        reading.deferred.unread[defined.unit] = read_body
+    outer.note_a_run()
+    return defined
+
+
+def _yield(reading: Reading, node: ast.Yield | ast.YieldFrom) -> Value:
+    reading.summary.units[reading.at.unit].is_lazy = True
+    return _other(reading, node)
 
 
 def parameters_of(given: ast.arguments) -> list[ast.arg]:
@@ -446,7 +532,7 @@ def assign(reading: Reading, target: ast.expr, binding: Binding) -> None:
     else:
         _other(reading, target)
         if type(target) is ast.Subscript and last_name(target.value) == "environ":
-            _set_in_environment(reading, reading.values.get(target.slice))
+            _set_in_environment(reading, reading.notes.values.get(target.slice))
 
 
 def _set_in_environment(reading: Reading, key: Value) -> None:
@@ -459,6 +545,7 @@ _READERS: dict[str, Callable[[Reading, Any], Value]] = {
     **dict.fromkeys(("Constant", "Num", "Str", "NameConstant"), _constant),
     **dict.fromkeys(("ListComp", "SetComp", "DictComp", "GeneratorExp"), _comprehension),
     **dict.fromkeys(("Tuple", "List"), _sequence),
+    **dict.fromkeys(("Yield", "YieldFrom"), _yield),
     "Attribute": _attribute,
     "BinOp": _bin_op,
     "BoolOp": _bool_op,

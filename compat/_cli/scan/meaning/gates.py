@@ -7,6 +7,8 @@ import re
 from functools import lru_cache
 from typing import Any, Iterable, Mapping
 
+from packaging.specifiers import SpecifierSet
+
 from ...._errors import CompatError
 from ...._features.changes import FEATURES
 from ...._versions.names import FRAMEWORKS
@@ -15,7 +17,7 @@ from ...._versions.version import parse_version
 from ...releases.release_set import every_release, where
 from . import guards
 from .guards import Guard
-from .values import Constant, Form, Gate, Installed, Kind, Term, Truth, Value, term
+from .values import Constant, Form, Gate, Installed, Kind, Specifier, Term, Truth, Value, term
 from .versions import TEXTS, parse_any
 
 SIGNS = {
@@ -27,6 +29,7 @@ SIGNS = {
     "!=": operator.ne,
 }
 OUR_GATES = ("at_least", "matches", "require", "supports", "requires")
+OPERATORS = {f"operator.{function.__name__}": sign for sign, function in SIGNS.items()}
 _MIRROR = str.maketrans("<>", "><")
 _BOUND = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}([.a-z][.a-z0-9]*)?")
 
@@ -39,11 +42,12 @@ def truth_of(gates: Iterable[Gate | None]) -> Truth | None:
 
 def _guard_of(gate: Gate) -> Guard:
     if gate.package not in FRAMEWORKS:
-        return guards.UNKNOWN
+        return guards.known(gate=gate)
     answers = {version: gate.answer(version) for version in every_release(gate.package)}
     return guards.known(
         true_on=where(gate.package, lambda version: answers[version] is True),
         false_on=where(gate.package, lambda version: answers[version] is False),
+        gate=gate,
     )
 
 
@@ -97,6 +101,8 @@ def _first_numbers(version: Any, count: int) -> object:
 
 def _searched(item: Value, sign: str, among: Value) -> Gate | None:
     """`"2.1" in version`, or `version in ("2.1", "2.2")`."""
+    if type(item) is Installed and type(among) is Specifier:
+        return Gate(Kind.SPECIFIER, item, term(_meets, item.term, sign, among.text), sign)
     if type(item) is Constant and type(among) is Installed:
         is_text = isinstance(item.value, str) and among.form in (*TEXTS, Form.NAMED)
         if is_text and bound_text(item.value):
@@ -109,6 +115,10 @@ def _searched(item: Value, sign: str, among: Value) -> Gate | None:
             test = term(_is_in, item.term, sign, choices)
             return Gate(Kind.SEARCH, item, test, sign, bound_text(choices[0]), among)
     return None
+
+
+def _meets(version: object, sign: str, specifier: str) -> bool:
+    return (parse_any(version) in SpecifierSet(specifier)) is (sign == "in")
 
 
 def _is_in(item: object, sign: str, among: Any) -> bool:

@@ -2,6 +2,9 @@
 
 A test of something else, such as `if training:`, may be either on every release. Conditions that
 are known are combined at once. One that needs another module stays a tree until it is linked.
+
+A condition also remembers the gates that it was made of, so that `answer` can try it on a version
+that the index lacks, such as torch 3.0 or CUDA 13.
 """
 
 from __future__ import annotations
@@ -9,50 +12,61 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, Callable, Iterable, Union
 
-from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, union
+from ...._versions.names import FRAMEWORKS
+from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, every_release, union
 
-_MAX_DEPTH = 100  # of a tree. Pickling and linking recurse through it
+MAX_DEPTH = 100  # of a tree. Pickling and linking recurse through it
+_MAX_FORMULA_DEPTH = 60  # so that trying each link of a long `elif` chain takes linear time
 
 
 class Known:
     """A condition whose answers have been worked out."""
 
-    __slots__ = ("may_be_false", "may_be_true")
+    __slots__ = ("formula", "formula_depth", "may_be_false", "may_be_true")
     depth = 0
 
-    def __init__(self, may_be_true: ReleaseSet, may_be_false: ReleaseSet) -> None:
+    def __init__(self, may_be_true: ReleaseSet, may_be_false: ReleaseSet, formula: Any = None):
         self.may_be_true = may_be_true
         self.may_be_false = may_be_false
+        self.formula = formula  # a Gate, a Combined that holds some, or None
+        self.formula_depth = 0
 
     def __reduce__(self) -> tuple[Callable[..., Known], tuple[ReleaseSet, ReleaseSet]]:
-        return _shared, (self.may_be_true, self.may_be_false)
+        return _shared, (self.may_be_true, self.may_be_false)  # only the file's rules need more
 
 
 @lru_cache(maxsize=None)
 def _shared(may_be_true: ReleaseSet, may_be_false: ReleaseSet) -> Known:
-    """One object for equal conditions that come back from the scan's processes, to save memory."""
+    """One object for equal conditions in different summaries, to save memory."""
     return Known(may_be_true, may_be_false)
 
 
 class Question:
     """Whether a value is true, where only the linker can tell what the value is."""
 
-    __slots__ = ("depth", "value")
+    __slots__ = ("depth", "guess", "value")
 
-    def __init__(self, value: Any, depth: int) -> None:
+    def __init__(self, value: Any, depth: int, guess: Guard) -> None:
         self.value = value  # a Value. Values hold guards, so that module cannot be imported here
         self.depth = depth
+        self.guess = guess  # what the names in the value suggest
+
+    def __reduce__(self) -> tuple[type, tuple[Any, int, Guard]]:
+        return Question, (self.value, self.depth, UNKNOWN)
 
 
 class Combined:
-    """Not, and, or another of this module's operators, on parts of which some are not known."""
+    """Not, and, or another of this module's operators, on some parts."""
 
     __slots__ = ("depth", "operator", "parts")
 
     def __init__(self, operator: Callable[..., Known], parts: tuple[Guard, ...]) -> None:
         self.operator = operator
         self.parts = parts
-        self.depth: int = 1 + max(part.depth for part in parts)
+        self.depth: int = 1 + max([part.depth for part in parts])
+
+    def __reduce__(self) -> tuple[type, tuple[Callable[..., Known], tuple[Guard, ...]]]:
+        return Combined, (self.operator, self.parts)
 
 
 Guard = Union[Known, Question, Combined]
@@ -61,9 +75,19 @@ NEVER = Known(NOTHING, EVERYTHING)
 UNKNOWN = Known(EVERYTHING, EVERYTHING)
 
 
-def known(true_on: ReleaseSet = NOTHING, false_on: ReleaseSet = NOTHING) -> Known:
+def known(true_on: ReleaseSet = NOTHING, false_on: ReleaseSet = NOTHING, gate: Any = None) -> Known:
     """A condition that is surely true on some releases, surely false on others, or else unknown."""
-    return Known(EVERYTHING - false_on, EVERYTHING - true_on) if true_on or false_on else UNKNOWN
+    if not (true_on or false_on or gate):
+        return UNKNOWN
+    return Known(EVERYTHING - false_on, EVERYTHING - true_on, gate)
+
+
+def false_only_on(releases: ReleaseSet) -> Known:
+    """True on the other releases of their framework. It says nothing of another framework."""
+    if not releases:
+        return ALWAYS
+    own = union(every for every in map(every_release, FRAMEWORKS) if every & releases)
+    return known(true_on=own - releases, false_on=releases)
 
 
 def is_never(guard: Guard) -> bool:
@@ -88,12 +112,12 @@ def both(first: Guard, second: Guard) -> Guard:
         return first
     # The known part stays at the front, where `upper_bound` finds it, and is never cut off.
     (first_known, first_rest), (second_known, second_rest) = _split(first), _split(second)
-    known_part = _and(first_known, second_known)
-    rest = [each for each in (first_rest, second_rest) if each is not None]
+    known_part = _fold(_and, first_known, second_known)
+    rest = [part for part in (first_rest, second_rest) if part is not None]
     if not rest or not known_part.may_be_true:
         return known_part
-    if len(rest) == 2 and max(each.depth for each in rest) >= _MAX_DEPTH:
-        rest, known_part = rest[:1], _and(known_part, UNKNOWN)
+    if len(rest) == 2 and max(part.depth for part in rest) >= MAX_DEPTH:
+        rest, known_part = rest[:1], _fold(_and, known_part, UNKNOWN)
     return Combined(_and, (known_part, rest[0] if len(rest) == 1 else Combined(_and, (*rest,))))
 
 
@@ -119,7 +143,7 @@ def any_of(guards: Iterable[Guard]) -> Guard:
     parts = list(dict.fromkeys(guards))
     if len(parts) <= 1:
         return parts[0] if parts else NEVER
-    return _combine(_or, *parts)
+    return ALWAYS if ALWAYS in parts else _combine(_or, *parts)
 
 
 def narrowed(reached: Guard, test: Guard) -> Guard:
@@ -129,22 +153,61 @@ def narrowed(reached: Guard, test: Guard) -> Guard:
 
 def one_of(options: Iterable[tuple[Guard, Guard]]) -> Guard:
     """The truth of a variable, from where each assignment may run and the truth of each."""
-    parts = [each for option in options for each in option]
+    parts = [part for option in options for part in option]
     if all(truth is UNKNOWN for truth in parts[1::2]):
         return UNKNOWN
     return _combine(_one_of, *parts)
 
 
-def or_else(guard: Guard, fallback: Guard) -> Guard:
-    """The guard, unless it is true on no release at all."""
-    return _combine(_or_else, guard, fallback)
+def if_it_happens(failure: Guard, allowed: Guard, otherwise: Guard) -> Guard:
+    """`failure`, if that picks out some of the allowed releases, and else `otherwise`."""
+    return _combine(_if_it_happens, failure, allowed, otherwise)
 
 
-def _combine(operator: Callable[..., Known], *parts: Guard) -> Guard:
+def answer(guard: Guard, package: str, version: str) -> bool | None:
+    """What the condition gives with that version installed. None if it depends on anything else."""
+    answers: dict[int, Known] = {}  # a flag may be used many times
+
+    def of(part: Any) -> Known:
+        if id(part) not in answers:
+            answers[id(part)] = worked_out(part)
+        return answers[id(part)]
+
+    def worked_out(part: Any) -> Known:
+        if isinstance(part, Question):
+            return of(part.guess)
+        if isinstance(part, Known):
+            return of(part.formula) if part.formula else _if_constant(part)
+        if not isinstance(part, Combined):  # a gate
+            given = part.answer(version) if part.package == package else None
+            return UNKNOWN if given is None else ALWAYS if given else NEVER
+        operator = _any_assignment if part.operator is _one_of else part.operator
+        return operator(*map(of, part.parts))
+
+    found = of(guard)
+    return None if found.may_be_true and found.may_be_false else bool(found.may_be_true)
+
+
+def _if_constant(guard: Known) -> Known:
+    return UNKNOWN if guard.may_be_true and guard.may_be_false else guard
+
+
+def _combine(operator: Callable[..., Known], *parts: Any) -> Guard:
     if all(isinstance(part, Known) for part in parts):
-        return operator(*parts)
+        return _fold(operator, *parts)
     combined = Combined(operator, parts)
-    return combined if combined.depth <= _MAX_DEPTH + 20 else UNKNOWN
+    return combined if combined.depth <= MAX_DEPTH + 20 else UNKNOWN
+
+
+def _fold(operator: Callable[..., Known], *parts: Known) -> Known:
+    """Apply the operator, and remember how if there is a gate among the parts."""
+    result = operator(*parts)
+    if not any(part.formula for part in parts):
+        return result
+    kept = tuple(UNKNOWN if part.formula_depth >= _MAX_FORMULA_DEPTH else part for part in parts)
+    result = Known(result.may_be_true, result.may_be_false, Combined(operator, kept))
+    result.formula_depth = 1 + max(part.formula_depth for part in kept)
+    return result
 
 
 def _not(guard: Known) -> Known:
@@ -161,6 +224,12 @@ def _or(*parts: Known) -> Known:
 
 
 def _one_of(*parts: Known) -> Known:
+    """A variable that is the same on every release is a setting, which someone may change."""
+    found = _any_assignment(*parts)
+    return found if found.may_be_true and found.may_be_false else UNKNOWN
+
+
+def _any_assignment(*parts: Known) -> Known:
     options = list(zip(parts[::2], parts[1::2]))
     return Known(
         union(when.may_be_true & truth.may_be_true for when, truth in options),
@@ -168,5 +237,8 @@ def _one_of(*parts: Known) -> Known:
     )
 
 
-def _or_else(guard: Known, fallback: Known) -> Known:
-    return guard if guard.may_be_true else fallback
+def _if_it_happens(failure: Known, allowed: Known, otherwise: Known) -> Known:
+    for every in map(every_release, FRAMEWORKS):
+        if every - failure.may_be_true and every & failure.may_be_true & allowed.may_be_true:
+            return failure
+    return otherwise

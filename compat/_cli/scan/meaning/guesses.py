@@ -17,13 +17,13 @@ from .gates import SIGNS, bound_text
 from .values import Constant, Foreign, Form, Gate, Installed, Kind, Suffix, Value
 from .versions import parse
 
-# The packages whose wheels have a local label, as in 2.4.0+cu121.
-LABELLED = """torch torchvision torchaudio torchao torchcodec torchrec torchtext torch_npu torch_xla
-    torch_scatter torch_sparse torch_tensorrt onnxruntime triton xformers flash_attn flashinfer vllm
-    deepspeed transformer_engine fbgemm_gpu intel_extension_for_pytorch""".split()
+# The packages that publish builds with a local label, as in 2.4.0+cu121.
+LABELLED = """torch torchvision torchaudio torchao torchcodec torchrec torchtext torch_xla
+    torch_scatter torch_sparse torch_tensorrt triton xformers flash_attn flashinfer vllm
+    transformer_engine fbgemm_gpu intel_extension_for_pytorch""".split()
 _PACKAGE_WORDS = {
     **{word: f"torch.{word}" for word in ("cuda", "hip", "nccl")},
-    **{name: name for name in LABELLED},
+    **{name: name for name in (*LABELLED, "onnxruntime", "deepspeed", "torch_npu")},
     "pytorch": "torch",
     "ort": "onnxruntime",
 }
@@ -40,12 +40,17 @@ _PHRASES = {
 }
 _PHRASE_STARTS = tuple({each.split()[0] for text in _PHRASES.values() for each in text.split("|")})
 _OPPOSITES = dict(zip(SIGNS, (">=", ">", "<=", "<", "!=", "==")))
-_OPERATORS = {f"operator.{function.__name__}": sign for sign, function in SIGNS.items()}
 # A function with one of these words does something with a version, and asks nothing about it.
 _NO_QUESTIONS = set("get set log print warn deprecate patch mock override parse".split())
 _NO_QUESTIONS |= {"skip", "install", "update", "add"}
 _WORDS_OF_A_GETTER = {"get", "version", "package", "pkg", "installed", "module", "lib", "safe"}
 _CLAUSE = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*([0-9][\w.]*)\s*")
+_ASKS_ABOUT_RELEASES = re.compile(r"(?i)version|hasattr\(torch")
+_WRAPPERS = "staticmethod classmethod property setter wraps overload contextmanager".split()
+_WRAPPERS += ["abstractmethod"]
+_EXITS = ("builtins.exit", "builtins.quit", "sys.exit", "os._exit", "pytest.skip", "pytest.xfail")
+_BESIDE_THE_PACKAGE = """example examples demo demos tutorial tutorials sample samples notebooks
+    benchmark benchmarks bench doc docs script scripts""".split()
 # The attributes that some release of Tensor lacks, and that objects of other classes often have:
 # builtins, numpy's arrays and functions, LAPACK's wrappers, data frames and configurations.
 SHARED_WITH_OTHERS = set(
@@ -136,7 +141,7 @@ def helper_gates(name: str, arguments: Mapping[int | str, Value]) -> list[Gate]:
                 return []
             package = argument.package
         elif type(argument) is Foreign:
-            sign = _OPERATORS.get(argument.path, sign)
+            sign = gates.OPERATORS.get(argument.path, sign)
         elif isinstance(value, str) and value in (*_PACKAGE_WORDS, *SIGNS):
             package, sign = _PACKAGE_WORDS.get(value, package), value if value in SIGNS else sign
         elif isinstance(value, str) and _CLAUSE.match(value):
@@ -221,9 +226,48 @@ def is_test(path: PurePath) -> bool:
     return in_folder or bool(re.fullmatch(r"test_.*|.*_tests?|conftest", path.stem))
 
 
-def keeps_the_function(decorator: str) -> bool:
+def is_shipped(path: PurePath) -> bool:
+    """Whether a file is in the package, for a path from the project's root."""
+    is_beside = any(folder.lower() in _BESIDE_THE_PACKAGE for folder in path.parts[:-1])
+    return not (is_beside or is_test(path) or path.suffix.lower() == ".ipynb")
+
+
+def keeps_the_function(decorator: str, value: Value) -> bool:
     """Whether a decorator only wraps a function. Any other may register it, to be called later."""
-    wrappers = (
-        "staticmethod classmethod property setter wraps overload contextmanager abstractmethod"
+    if type(value) is Name:
+        return not re.search("register|library", str(value))
+    return decorator in _WRAPPERS or "cache" in decorator
+
+
+def is_about_versions(name: str) -> bool:
+    """Whether a top-level name may be a helper, or a variable, behind a gate."""
+    return bool(re.search("version|torch", name, re.IGNORECASE))
+
+
+def may_test_its_arguments(function: str, source: str) -> bool:
+    """Whether a function's answer may be a gate or a probe on what it is passed."""
+    return bool(source) and (
+        may_be_helper(function) or _ASKS_ABOUT_RELEASES.search(source) is not None
     )
-    return decorator in wrappers.split() or "cache" in decorator
+
+
+def catches(context_manager: str) -> bool:
+    """Whether a `with` block recovers from the errors that it is given."""
+    return context_manager in ("suppress", "raises", "assertRaises", "assertRaisesRegex")
+
+
+def ends_the_run(function: str, callee: Value) -> bool:
+    return function == "skipTest" or (type(callee) is Foreign and callee.path in _EXITS)
+
+
+def is_misleading(annotation: Value) -> bool:
+    """An ONNX symbolic says `g: torch.Graph`, and is given another class that has more methods."""
+    return (
+        type(annotation) is Name
+        and annotation.parts[-1] == "Graph"
+        and "fx" not in annotation.parts
+    )
+
+
+def may_be_scripted(decorator_or_base: str) -> bool:
+    return bool(re.search("jit|script", decorator_or_base, re.IGNORECASE))

@@ -1,7 +1,8 @@
 """What Python's operations give for the values that the scan knows.
 
-Each function is used twice: as a file is read, and again by the linker for an operand that was
-in another module. Until then, the function gives a Pending that names the function itself.
+Each function serves both the reading of a file and the linker. Given one of the project's own
+modules, classes or functions, it gives a query. Given a value that is itself still pending, it
+gives a Pending that names the function, and the linker calls it again once the value is known.
 """
 
 from __future__ import annotations
@@ -9,36 +10,41 @@ from __future__ import annotations
 from typing import Any, Callable, Tuple, Union
 
 from ...._versions.names import FRAMEWORKS
-from ...releases.history import CALL, TENSOR, Name, history, named, result_of
-from ...releases.release_set import DEVICES, ReleaseSet, machine_without
-from ...releases.signatures import keyword_history
-from . import gates, guards, guesses, versions
-from .guards import ALWAYS, NEVER, UNKNOWN, Guard
+from ...releases.history import MODULE, TENSOR, Name, history, result_of
+from ...releases.release_set import DEVICES
+from . import conditions, gates, guards, guesses, versions
+from .conditions import truth
 from .values import (
     NEEDS_LINKING,
     NONE,
+    OF_A_CLASS,
     Choice,
     Constant,
     Defined,
     Foreign,
     Form,
     Installed,
+    Instance,
     Items,
     Marker,
     Members,
-    Module,
     Pending,
+    Query,
+    Specifier,
     Suffix,
+    Table,
     Truth,
     Value,
     choice,
+    is_an_argument,
     pending,
     settled,
 )
 
-Arguments = Tuple[Tuple[Union[int, str], Value], ...]  # by position, and then by keyword
+Arguments = Tuple[Tuple[Union[int, str], Value], ...]  # by position or keyword, or "*"
 _MAX_PARTS = 12  # of a name. `x = x.T` would otherwise lengthen it on each line
 _METADATA = ("importlib.metadata.version", "importlib_metadata.version")
+_SPECIFIERS = ("SpecifierSet", "Specifier")
 _CONVERSIONS = ("int", "float", "str", "tuple", "list", "set")
 
 
@@ -62,11 +68,9 @@ def _possible_version(value: Choice) -> Installed | None:
     return found[0]._replace(is_certain=False) if is_one else None
 
 
-def _needs_linking(*values: Value) -> bool:
+def _is_pending(*values: Value) -> bool:
     for value in values:
-        if type(value) in NEEDS_LINKING:
-            return True
-        if type(value) is Items and _needs_linking(*value.values):
+        if type(value) is Pending or (type(value) is Items and _is_pending(*value.values)):
             return True
     return False
 
@@ -96,7 +100,19 @@ def attribute(owner: Value, name: str) -> Value:
     version = version_in(owner)
     piece = versions.attribute(version, name) if type(version) is Installed else None
     guess = piece or guesses.version_named(name)
-    return pending(attribute, owner, name, guess=guess) if _needs_linking(owner) else guess
+    if type(owner) is Pending:
+        return pending(attribute, owner, name, guess=guess)
+    return (
+        pending(Query.MEMBER, owner, name, guess=guess) if type(owner) in NEEDS_LINKING else guess
+    )
+
+
+def subscript(whole: Value, index: Value) -> Value:
+    """`whole[index]`."""
+    if type(index) is Constant or type(whole) is Name:
+        return item(whole, index.value if type(index) is Constant else None)
+    may_be_a_table = type(whole) is Table or type(whole) is Pending
+    return pending(subscript, whole, index) if may_be_a_table and is_an_argument(index) else None
 
 
 def item(whole: Value, index: object) -> Value:
@@ -104,6 +120,8 @@ def item(whole: Value, index: object) -> Value:
     whole = settled(whole)
     if type(whole) is Name:  # a slice of a tensor is a tensor
         return TENSOR if history(whole).places.keys() == {"torch.Tensor()"} else None
+    if type(whole) is Table:
+        return next((function for key, function in whole.entries if key == index), None)
     if whole == Foreign("os.environ"):
         return guesses.version_in_environment(index)
     if type(whole) is Items and isinstance(index, int):
@@ -112,7 +130,7 @@ def item(whole: Value, index: object) -> Value:
         return Constant(whole.value[index]) if 0 <= index < len(whole.value) else None
     version = version_in(whole)
     guess = versions.item(version, index) if type(version) is Installed else None
-    return pending(item, whole, index, guess=guess) if _needs_linking(whole) else guess
+    return pending(item, whole, index, guess=guess) if _is_pending(whole) else guess
 
 
 def convert(value: Value, kind: str) -> Value:
@@ -121,18 +139,18 @@ def convert(value: Value, kind: str) -> Value:
         return value
     if type(value) is Constant and kind.startswith("parse"):
         return Constant(value.value, is_parsed=True)
-    if type(value) is Constant and kind == "str":
+    if type(value) is Constant and kind == "str" and not isinstance(value.value, (tuple, list)):
         return Constant(str(value.value))
     version = version_in(value)
     guess = versions.converted(version, kind) if type(version) is Installed else None
-    return pending(convert, value, kind, guess=guess) if _needs_linking(value) else guess
+    return pending(convert, value, kind, guess=guess) if _is_pending(value) else guess
 
 
 def arithmetic(function: Callable[[Any, Any], Any], left: Value, right: Value) -> Value:
     if left is None or right is None:
         return None
     guess = versions.arithmetic(function, version_in(left), version_in(right))
-    if _needs_linking(left, right):
+    if _is_pending(left, right):
         return pending(arithmetic, function, left, right, guess=guess)
     return guess
 
@@ -140,117 +158,53 @@ def arithmetic(function: Callable[[Any, Any], Any], left: Value, right: Value) -
 def compare(left: Value, sign: str, right: Value) -> Value:
     """One comparison, such as `left >= right` or `left not in right`."""
     if sign in ("is", "is not"):
-        if right != NONE:
-            return None
-        return Truth(is_none(left) if sign == "is" else guards.negated(is_none(left)))
-    probe = _probe(left, sign, right)
+        same = conditions.is_identical(left, right)
+        return (
+            None
+            if same is guards.UNKNOWN
+            else Truth(same if sign == "is" else guards.negated(same))
+        )
+    probe = conditions.probe(left, sign, right)
     if probe is not None:
         return Truth(guards.negated(probe) if sign in ("!=", "not in") else probe)
     guess = gates.truth_of([gates.compared(version_in(left), sign, version_in(right))])
-    if left is not None and right is not None and _needs_linking(left, right):
+    if left is not None and right is not None and _is_pending(left, right):
         constants = [side.value for side in (left, right) if type(side) is Constant]
-        if all(map(gates.bound_text, constants)):  # or the other side is surely no version
+        # With any other constant, the other side is surely no version.
+        if all(map(gates.bound_text, constants)) or is_an_argument(left):
             return pending(compare, left, sign, right, guess=guess)
     return guess
 
 
-def _probe(left: Value, sign: str, right: Value) -> Guard | None:
-    """For `device == "mps"`, `"mps" in device` and `"fused" in signature(SGD).parameters`."""
-    if sign not in ("==", "!=", "in", "not in"):
-        return None
-    if type(left) is Constant and isinstance(left.value, str) and type(right) is Members:
-        if right.are_parameters:
-            return _known_if_ever(*keyword_history(right.owner, left.value))
-        return exists(right.owner.then(left.value))
-    for side in (left, right):
-        if type(side) is Constant:
-            texts = side.value if isinstance(side.value, (tuple, list)) else [side.value]
-            if texts and all(each in DEVICES for each in texts):
-                return guards.any_of(map(has_device, texts))
-    return None
-
-
-def has_device(device: str) -> Guard:
-    return guards.known(false_on=machine_without(device))
-
-
-def exists(name: Name) -> Guard:
-    found = history(name)
-    return _known_if_ever(found.present, found.absent)
-
-
-def _known_if_ever(present: ReleaseSet, absent: ReleaseSet) -> Guard:
-    """A vendor's build may have a name that no release has, so nothing is known of such a name."""
-    return guards.known(present, absent) if present else UNKNOWN
-
-
-def truth(value: Value) -> Guard:
-    """Whether `if value:` takes its branch."""
-    if value is None:
-        return UNKNOWN
-    if type(value) is Truth:
-        return value.guard
-    if type(value) is Constant and not isinstance(value.value, list):  # a list may be filled later
-        return ALWAYS if value.value else NEVER
-    if type(value) is Choice:
-        return guards.one_of((when, truth(each)) for when, each in value.options)
-    if type(value) is Pending:
-        return guards.Question(value, value.size)
-    if type(value) is Foreign and value.path.endswith(".TYPE_CHECKING"):
-        return NEVER
-    return ALWAYS if _is_a_definition(value) else UNKNOWN
-
-
-def is_none(value: Value) -> Guard:
-    if type(value) is Constant:
-        return ALWAYS if value.value is None else NEVER
-    if type(value) is Choice:
-        return guards.one_of((when, is_none(each)) for when, each in value.options)
-    if type(value) is Pending:
-        return truth(pending(compare, value, "is", NONE))
-    return NEVER if _is_a_definition(value) else UNKNOWN
-
-
-def _is_a_definition(value: Value) -> bool:
-    """Whether this is a module, a class or a function, and so is true and is not None."""
-    if type(value) is Name:
-        is_imported = len(value.parts) <= value.imported + 1
-        return is_imported or any(key and CALL not in key for key in history(value).places)
-    return type(value) in (Module, Defined)
-
-
 def has_attribute(owner: Value, name: str) -> Value:
     """`hasattr(owner, name)`."""
-    owner = receiver(owner, name)
+    return _has(receiver(owner, name), name)
+
+
+def _has(owner: Value, name: str) -> Value:
     if type(owner) is Name:
-        return Truth(exists(owner.then(name)))
-    return pending(has_attribute, owner, name) if _needs_linking(owner) else None
+        return Truth(conditions.exists(owner.then(name)))
+    return pending(_has, owner, name) if type(owner) is Pending else None
 
 
-def receiver(owner: Value, name: str) -> Value:
+def receiver(owner: Value, name: str, keywords: tuple[str, ...] = ()) -> Value:
     """The framework's object that `owner.name` reads from, which may be a base class's instance.
 
-    Only the linker knows the project's classes, and so whether an unknown object may be torch's.
+    `keywords` are those of a call. An unknown object is judged by them and by the name.
     """
     is_ambiguous = type(owner) is Choice and any(type(each) is Name for _, each in owner.options)
     owner = settled(owner)
     if type(owner) is Name:
         return owner
-    if _needs_linking(owner) or (owner is None and not is_ambiguous and guesses.is_a_tensors(name)):
-        return pending(receiver, owner, name)
-    return None
-
-
-def module_with(owner: Value, name: str, keywords: tuple[str, ...]) -> Value:
-    """`receiver`, for a call with keywords that hardly anything but torch's Module takes."""
-    if owner is None or _needs_linking(owner):
-        return pending(module_with, owner, name, keywords)
-    return receiver(owner, name)
-
-
-def stand_in(given: Value, method: str, keyword: str) -> Value:
-    """The owner of torch's `method`, if the object stands in for one and lacks the keyword."""
-    return pending(stand_in, given, method, keyword) if _needs_linking(given) else None
+    if type(owner) is Pending:
+        return pending(receiver, owner, name, keywords)
+    if type(owner) in OF_A_CLASS:
+        return pending(Query.BASE_WITH, owner, name)
+    if owner is not None or is_ambiguous:
+        return None
+    if keywords and guesses.is_a_modules(name, keywords):
+        return pending(Query.UNLESS_DEFINED, MODULE, name, keywords)
+    return pending(Query.UNLESS_DEFINED, TENSOR, name, ()) if guesses.is_a_tensors(name) else None
 
 
 def passes(decorator: Value) -> Value:
@@ -259,32 +213,30 @@ def passes(decorator: Value) -> Value:
         return Truth(decorator.guard)
     if type(decorator) is Items:
         return Truth(guards.all_of(truth(passes(each)) for each in decorator.values))
-    return pending(passes, decorator) if _needs_linking(decorator) else None
+    if type(decorator) is Defined:  # as in `def require_new(test): return skipUnless(...)(test)`
+        return pending(_skips_unless, call(decorator, "", ()))
+    return pending(passes, decorator) if type(decorator) is Pending else None
 
 
-def returns(callee: Value, arguments: Arguments) -> Value:
-    """Whether a call of one of the project's functions comes back, and does not raise."""
-    return pending(returns, callee, arguments) if _needs_linking(callee) else None
-
-
-def loads(module: Value) -> Value:
-    """Whether importing one of the project's modules succeeds."""
-    return pending(loads, module) if _needs_linking(module) else None
-
-
-def base_of(instance: Value) -> Value:
-    """`super()` in a method of the instance's class."""
-    return pending(base_of, instance) if _needs_linking(instance) else None
+def _skips_unless(result: Value) -> Value:
+    return Truth(result.guard) if type(result) is Marker else None
 
 
 def method(owner: Value, name: str, arguments: Arguments) -> Value:
     """`owner.name(*arguments)`."""
     if name in ("split", "partition", "strip", "rstrip", "lower", "startswith", "join"):
         found = _string_method(version_in(owner), name, arguments)
-        if _needs_linking(owner) and not (found and type(found) is Truth and not found.gates):
+        is_waiting = _is_pending(owner) or (
+            type(owner) is Installed and _is_pending(*dict(arguments).values())
+        )
+        if is_waiting and not (found and type(found) is Truth and not found.gates):
             return pending(method, owner, name, arguments, guess=found)
         if found:
             return found
+    if name == "contains" and arguments and type(owner) in (Specifier, Pending):
+        return compare(arguments[0][1], "in", owner)
+    if name == "overloads" and type(owner) is Name and owner.parts[1:2] == ("ops",):
+        return Members(owner, are_parameters=False)
     return call(attribute(owner, name), name, arguments)
 
 
@@ -295,7 +247,7 @@ def _string_method(text: Value, name: str, arguments: Arguments) -> Value:
     if len(given) < len(arguments):
         return None
     if name == "startswith" and given and given[0] in DEVICES:
-        return Truth(has_device(given[0]))
+        return Truth(conditions.has_device(given[0]))
     if type(text) is not Installed:
         return None
     if name == "startswith":
@@ -308,12 +260,14 @@ def call(callee: Value, name: str, arguments: Arguments) -> Value:
     callee = settled(callee)
     if type(callee) is Foreign:
         name = callee.path.rpartition(".")[2]
+        if _needs_its_arguments(callee.path, name, dict(arguments)):
+            return pending(call, callee, name, arguments)
         found = _call_foreign(callee.path, name, dict(arguments))
         if found is not None or callee.path.startswith(("builtins.", "compat.")):
             return found
     elif type(callee) is Name and name not in guesses.PARSERS:
         device = guesses.device_needed(callee) if name in ("is_available", "is_built") else ""
-        return Truth(has_device(device)) if device else result_of(callee)
+        return Truth(conditions.has_device(device)) if device else result_of(callee)
     elif type(callee) in (Marker, Members):
         return callee
     is_imported = callee is not None and type(callee) is not Defined
@@ -325,16 +279,29 @@ def call(callee: Value, name: str, arguments: Arguments) -> Value:
     if len(arguments) == 1 and guesses.version_of(name, arguments[0][1]):
         return guesses.version_of(name, arguments[0][1])
     if arguments and guesses.may_be_helper(name):
-        guess = helper(name, arguments) or guess
-        if type(guess) in (Truth, Pending):
-            return guess
-    return pending(call, callee, name, arguments, guess=guess) if _needs_linking(callee) else guess
+        answer = helper(name, arguments)
+        if type(callee) not in NEEDS_LINKING:  # it is from outside the project
+            return answer or guess
+        guess = answer if type(answer) is Truth else guess
+    if type(callee) is Pending:
+        return pending(call, callee, name, arguments, guess=guess)
+    if type(callee) in (Defined, Instance):
+        return pending(Query.RESULT, callee, arguments, guess=guess)
+    return guess
+
+
+def _needs_its_arguments(path: str, name: str, given: dict[int | str, Value]) -> bool:
+    """Whether a call that makes a gate or a probe is given what a helper was itself given."""
+    if path in ("builtins.hasattr", "builtins.getattr"):
+        return is_an_argument(given.get(1))
+    is_ours = name in gates.OUR_GATES and path.startswith("compat.")
+    return (is_ours or path in _METADATA or name in _SPECIFIERS) and _is_pending(*given.values())
 
 
 def helper(name: str, arguments: Arguments) -> Value:
     """The answer of a function whose name says that it tests a version."""
     guess = gates.truth_of(guesses.helper_gates(name, {k: version_in(v) for k, v in arguments}))
-    if guess is None and _needs_linking(*(value for _, value in arguments)):
+    if guess is None and _is_pending(*(value for _, value in arguments)):
         return pending(helper, name, arguments)
     return guess
 
@@ -343,6 +310,8 @@ def _call_foreign(path: str, name: str, given: dict[int | str, Value]) -> Value:
     first = given.get(0)
     if path.startswith("builtins."):
         return _call_builtin(name, given)
+    if path in gates.OPERATORS:
+        return compare(first, gates.OPERATORS[path], given.get(1))
     if name in gates.OUR_GATES and (path.startswith("compat.") or path.endswith("mark.requires")):
         answer = gates.truth_of(gates.ours(name, given))
         return Marker(*answer) if answer and name == "requires" else answer
@@ -357,10 +326,12 @@ def _call_foreign(path: str, name: str, given: dict[int | str, Value]) -> Value:
     if text and (path in _METADATA or name == "get_distribution"):
         # These raise for a missing package, where a gate of compat's is False.
         return Installed(text, Form.TEXT, is_certain=False)
+    if text and name in _SPECIFIERS:
+        return Specifier(text)
     if text and path in ("os.environ.get", "os.getenv"):
         return guesses.version_in_environment(text)
-    if name == "find_spec" and "." in text and text.partition(".")[0] in FRAMEWORKS:
-        there = exists(named(text, text.count(".") + 1))
+    if name == "find_spec" and conditions.can_be_imported(text) is not guards.UNKNOWN:
+        there = conditions.can_be_imported(text)
         return choice([(there, Constant(True)), (guards.negated(there), NONE)])
     return None
 
@@ -373,6 +344,10 @@ def _call_builtin(name: str, given: dict[int | str, Value]) -> Value:
         return convert(second, "each int")
     if name == "bool":
         return Truth(truth(first))
+    if name == "isinstance":
+        return conditions.is_of_class(first, second)
+    if name == "callable":
+        return conditions.is_something(first)
     if name in ("dir", "vars") and type(first) is Name:
         return Members(first, are_parameters=False)
     if type(second) is not Constant or not isinstance(second.value, str):

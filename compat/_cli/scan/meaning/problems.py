@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Iterator, NamedTuple
 
 from ...releases.changes import Change, changes_of
-from ...releases.history import CALL, Name, flag, history, known_start, not_loaded
+from ...releases.history import CALL, Name, deleted, flag, history, known_start, not_loaded
 from ...releases.release_set import NOTHING, ReleaseSet, union
 from ...releases.signatures import Signature, keyword_history, releases_where, signatures
 
@@ -28,11 +28,13 @@ class Action(Enum):
 class Shape(NamedTuple):
     """The arguments of a call. For an override, the keywords are the parameters that it takes."""
 
-    positions: int
+    positions: int  # as far as the first `*args`
     keywords: tuple[str, ...]
     has_star: bool = False  # `*args` adds positions that cannot be counted
     has_double_star: bool = False
     constants: tuple[tuple[int | str, object], ...] = ()  # only where changes.toml asks for them
+    blocks: tuple[str, ...] = ()  # the `with` blocks around the call that changes.toml names
+    is_decorator: bool = False  # as in `@torch.no_grad`, with no parentheses
 
 
 class Access(NamedTuple):
@@ -49,6 +51,7 @@ class Trouble(Enum):
     CHANGED = auto()  # a row of changes.toml
     MOVED = auto()  # a position means another parameter
     NOT_LOADED = auto()
+    DELETED = auto()  # a package loads its submodule, and then deletes the attribute
     DEPRECATED = auto()
 
 
@@ -61,6 +64,7 @@ class Problem(NamedTuple):
     error: type | None = None  # what it raises, if it surely raises
     change: Change | None = None
     detail: str = ""
+    keyword: str = ""  # if that is what is missing
 
 
 @lru_cache(maxsize=None)
@@ -107,6 +111,9 @@ def _not_loaded(name: Name, known_parts: int) -> Iterator[Problem]:
         module = name.first(count)
         if CALL not in module.parts:
             yield Problem(Trouble.NOT_LOADED, module, str(module), not_loaded(module))
+            gone = deleted(module)
+            works = history(module).present - gone
+            yield Problem(Trouble.DELETED, module, str(module), gone, works, AttributeError)
 
 
 def _of_arguments(name: Name, action: Action, shape: Shape) -> Iterator[Problem]:
@@ -134,7 +141,9 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
 
     known = releases_where(name, bool)
     for keyword in shape.keywords:
-        yield refusal(f"{callee}({keyword}=)", *keyword_history(name, keyword))
+        yield refusal(f"{callee}({keyword}=)", *keyword_history(name, keyword))._replace(
+            keyword=keyword
+        )
     fits = releases_where(name, lambda each: _has_room(each, shape))
     plural = "s" * (shape.positions != 1)
     yield refusal(
@@ -151,7 +160,8 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
 
 def _has_room(signature: Signature, shape: Shape) -> bool:
     """Whether each positional argument has a parameter that no keyword takes too."""
-    is_doubled = any(each in shape.keywords for each in signature.positional[: shape.positions])
+    filled = signature.positional[signature.positional_only : shape.positions]
+    is_doubled = any(parameter in shape.keywords for parameter in filled)
     return signature.takes_positions(shape.positions) and not is_doubled
 
 
@@ -180,7 +190,7 @@ def _moved(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
 
 def _meets(row: Change, signature: Signature, shape: Shape) -> bool:
     """Whether the call is one that the row of changes.toml describes."""
-    if shape.has_star or shape.has_double_star:
+    if shape.has_star or shape.has_double_star or row.unless_inside in shape.blocks:
         return False
     constants = dict(shape.constants)
     positions = enumerate(signature.positional[: shape.positions])

@@ -6,20 +6,30 @@ import ast
 import contextlib
 import os
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Callable, Iterator, NamedTuple
 
 from ...releases.history import CALL, Name
-from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, union
+from ...releases.release_set import NOTHING, union
 from ..syntax.documents import Document
 from ..syntax.ignores import Ignores
 from ..syntax.scopes import Scope, rebound_from_inside
-from . import guards, operations
+from . import guards, imports
+from .conditions import truth
 from .guards import ALWAYS, Guard
-from .operations import Arguments
-from .problems import Access, problems
-from .summary import MODULE_UNIT, NOTHING_CAUGHT, Context, ModuleSummary, Reference, Unit, Use
-from .values import Defined, Gate, Installed, Instance, Pending, Truth, Value, pending
+from .problems import Access, Problem, problems
+from .summary import (
+    MODULE_UNIT,
+    NOTHING_CAUGHT,
+    Caught,
+    Context,
+    ModuleSummary,
+    Reference,
+    Unit,
+    Use,
+)
+from .values import NONE, Defined, Gate, Installed, Instance, Truth, Value, pending
 
 
 class Binding(NamedTuple):
@@ -34,7 +44,52 @@ class Failure(NamedTuple):
     """A way in which the body of a `try` may raise."""
 
     guard: Guard
-    error: type | None  # None if any handler may get it
+    error: type | None  # None if it is not known which
+
+
+@dataclass
+class Position:
+    """Where the reading is. Each function's body has one of its own."""
+
+    scope: Scope[Binding]
+    unit: int
+    parent: int  # of what is defined next: the unit, or a class inside it
+    instance: Instance | None = None  # `self`, inside a method
+    reached: Guard = ALWAYS  # where the next line runs, once its unit does
+    caught: Caught = NOTHING_CAUGHT
+    failures: list[Failure] | None = None  # those of the innermost `try` so far
+    blocks: tuple[str, ...] = ()  # the `with` blocks around the line that changes.toml names
+    is_evaluated: bool = True  # False inside an annotation that Python does not evaluate
+    returned: list[tuple[Guard, Value]] = field(default_factory=list)  # so far
+    assigned_on_self: set[str] = field(default_factory=set)  # so far
+    remembered: str = ""  # the global in which this function alone keeps its answer
+
+
+class DeferredFunctions:
+    """The bodies of functions are read after the scope around them, whose names they may use."""
+
+    def __init__(self) -> None:
+        self.unread: dict[int, Callable[[], None]] = {}
+        # But one that mentions a version is read as soon as it is called, to see what it returns.
+        self.eager: set[int] = set()
+        self.passed: dict[tuple[int, int | str], Installed] = {}  # by function and argument
+
+    def read(self, unit: int) -> None:
+        self.unread.pop(unit, lambda: None)()
+
+
+class Notes:
+    """What the rules about a file's own tree look at."""
+
+    def __init__(self) -> None:
+        self.values: dict[ast.AST, Value] = {}  # of every expression whose value is known
+        self.bindings: dict[ast.AST, Binding] = {}  # by the name that reads each
+        self.gates: dict[ast.expr, tuple[Gate, ...]] = {}
+        self.reached: dict[ast.AST, Guard] = {}  # where each condition is evaluated
+        self.calls: dict[str, list[ast.Call]] = defaultdict(list)  # by the callee's last name
+        self.nodes: dict[type, list[Any]] = defaultdict(list)  # of the few kinds that rules ask for
+        self.following: dict[ast.AST, ast.stmt] = {}  # the statement after each, in its block
+        self.looped_over: dict[ast.AST, ast.comprehension] = {}  # by a comprehension's result
 
 
 class Reading:
@@ -43,117 +98,91 @@ class Reading:
         self.ignores = Ignores(document.text)
         self.summary = ModuleSummary(os.path.realpath(document.path))
         self.summary.units.append(Unit("", MODULE_UNIT, ALWAYS))
-        # Another function may change these at any time, so their values are never known.
-        self.volatile: set[str] = set()
+        self.at = Position(Scope("module", None), MODULE_UNIT, MODULE_UNIT)
+        self.deferred = DeferredFunctions()
+        self.notes = Notes()
+        # These functions may change each of these names at any time, so its value is never known.
+        self.volatile: dict[str, list[ast.AST]] = {}
         if "global " in document.text or "nonlocal " in document.text:
             self.volatile = rebound_from_inside(document.tree)
-
         self.evaluates_annotations = True  # until `from __future__ import annotations`
+        self.has_star_imports = False
+        self._references: set[tuple[str, Reference]] = set()
 
-        # Where the reading is.
-        self.scope: Scope[Binding] = Scope("module", None)
-        self.unit = MODULE_UNIT
-        self.reached: Guard = ALWAYS  # where the next line runs, once its unit does
-        self.caught = NOTHING_CAUGHT
-        self.failures: list[Failure] | None = None  # those of the innermost `try` so far
-        self.instance: Instance | None = None  # `self`, inside a method
-        self.parent = MODULE_UNIT  # of what is defined next: the unit, or a class inside it
-        self.is_evaluated = True  # False inside an annotation that Python does not evaluate
-
-        # The bodies of functions are read after the scope around them, whose names they may use.
-        self.unread: dict[int, Callable[[], None]] = {}
-        # But one that mentions a version is read as soon as it is called, to see what it returns.
-        self.version_functions: dict[int, Callable[[], None]] = {}
-        self.passed: dict[tuple[int, int | str], Installed] = {}  # by function and argument
-        self.returned: list[tuple[Guard, Value]] = []  # by the current function, so far
-
-        # What the rules about a file's own tree look at.
-        self.values: dict[ast.AST, Value] = {}  # of every expression whose value is known
-        self.bindings: dict[ast.AST, Binding] = {}  # by the name that reads each
-        self.gates: dict[ast.expr, tuple[Gate, ...]] = {}
-        self.calls: dict[str, list[ast.Call]] = defaultdict(list)  # by the callee's last name
-        self.nodes: dict[type, list[Any]] = defaultdict(list)  # of the few kinds that rules ask for
-        self.following: dict[ast.AST, ast.stmt] = {}  # the statement after each, in its block
-        self.preceding: dict[ast.AST, ast.stmt] = {}  # the statement before each, in its block
-        self.looped_over: dict[ast.AST, ast.comprehension] = {}  # by a comprehension's result
-        self._references: set[tuple[object, ...]] = set()
-
-    def context(self, *, is_call: bool = True) -> Context:
-        """A handler around a line does not protect a function that the line only passes on."""
-        return Context(self.unit, self.reached, self.caught if is_call else NOTHING_CAUGHT)
+    def context(self) -> Context:
+        return Context(self.at.unit, self.at.reached, self.at.caught)
 
     @contextlib.contextmanager
-    def inside(self, unit: int, outer: Scope[Binding]) -> Iterator[None]:
+    def inside(self, unit: int, outer: Scope[Binding], instance: Instance | None) -> Iterator[None]:
         """Read a function's body. It runs later than its definition, and outside its handlers."""
-        saved = self.scope, self.unit, self.reached, self.caught, self.failures
-        saved_too = self.parent, self.instance, self.returned, self.is_evaluated
-        self.scope, self.unit, self.reached = Scope("function", outer), unit, ALWAYS
-        self.caught, self.failures, self.returned = NOTHING_CAUGHT, None, []
-        self.parent = unit
+        before, self.at = self.at, Position(Scope("function", outer), unit, unit, instance)
         yield
-        self.scope, self.unit, self.reached, self.caught, self.failures = saved
-        self.parent, self.instance, self.returned, self.is_evaluated = saved_too
+        self.at = before
 
     def add_unit(self, unit: Unit) -> Defined:
         self.summary.units.append(unit)
         return Defined(self.summary.path, len(self.summary.units) - 1)
 
     def bind(self, name: str, binding: Binding) -> None:
-        is_volatile = name in self.volatile and not binding.imported_as
-        self.scope.bind(name, Binding(None) if is_volatile else binding)
+        if name in self.volatile and name != self.at.remembered and not binding.imported_as:
+            is_none = self.at.unit == MODULE_UNIT and binding.value == NONE
+            binding = Binding(None, binding.expression if is_none else None)
+        self.at.scope.bind(name, binding)
 
-    def version_from(self, function: Defined, arguments: Arguments, result: Value) -> Value:
-        """The result of calling one of this file's functions, which may give or take a version."""
-        for key, argument in arguments:
-            version = operations.version_in(argument)
-            if type(version) is Installed:
-                self.passed.setdefault((function.unit, key), version._replace(is_certain=False))
-        if function.unit in self.version_functions and type(result) is Pending:
-            self.version_functions.pop(function.unit)()
-        returned = operations.version_in(self.summary.units[function.unit].result)
-        if type(returned) is Installed and type(result) is Pending:
-            return result._replace(guess=returned._replace(is_certain=False))
-        return result
+    def import_target(self, dotted: str, level: int = 0) -> imports.Target:
+        target = imports.target_of(dotted, level, os.path.dirname(self.summary.path))
+        self.summary.targets[dotted, level] = target
+        return target
 
     def require(self, test: Guard, error: type | None) -> None:
-        """The code raises here, unless the test is true."""
-        if test is guards.UNKNOWN:
-            return
-        if self.failures is not None:
-            self.failures.append(Failure(guards.both(self.reached, guards.negated(test)), error))
-        self.reached = guards.both(self.reached, test)
+        """The code raises here unless the test is true, on purpose or into a handler."""
+        if self.at.failures is not None:
+            failing = guards.narrowed(self.at.reached, guards.negated(test))
+            self.at.failures.append(Failure(failing, error))
+        self.at.reached = guards.narrowed(self.at.reached, test)
+
+    def may_check(self, goes_on: Value) -> None:
+        """For a call or an import that may turn out to raise on some releases."""
+        # A long run of these must leave room in the guard for the tests that follow it.
+        if goes_on is not None and self.at.reached.depth < guards.MAX_DEPTH // 2:
+            self.require(truth(goes_on), None)
 
     def refer(self, name: str, owner: Value, *, is_attribute: bool, is_call: bool) -> None:
-        """Record a mention of what may be one of the project's private functions or classes."""
         receiver: Defined | None = owner.kind if type(owner) is Instance else None
-        reference = Reference(is_attribute, receiver, self.context(is_call=is_call))
-        if self.is_evaluated and (name, reference) not in self._references:
+        reference = Reference(is_attribute, receiver, is_call, self.context())
+        if self.at.is_evaluated and (name, reference) not in self._references:
             self._references.add((name, reference))
             self.summary.references.setdefault(name, []).append(reference)
 
-    def use(self, node: ast.expr | ast.stmt, owner: Value, access: Access) -> None:
-        """Record a use. Where it surely raises, the lines after it do not run."""
-        if not self.is_evaluated or owner is None:
-            return
+    def use(self, node: ast.expr | ast.stmt, owner: Value, access: Access) -> list[Problem]:
+        """Record a use, and give its problems if they are known already.
+
+        A use that fails by accident guards nothing. One whose error is caught is a probe.
+        """
+        if not self.at.is_evaluated or owner is None:
+            return []
         context, access = self.context(), _shared(access)
+        found: list[Problem] = []
         if type(owner) is Name:
             found = [] if self._is_supplied(owner, access) else problems(owner, access)
-            may_run = guards.upper_bound(self.reached)
+            may_run = guards.upper_bound(context.guard)
             if not any(problem.releases & may_run for problem in found):
-                return
+                return []
             for problem in found:
-                if problem.error is not None:
-                    self.require(_false_only_on(problem.releases), problem.error)
-        else:
-            self.require(operations.truth(pending(succeeds, owner, access)), None)
+                if problem.error in context.caught:
+                    self.require(guards.false_only_on(problem.releases), problem.error)
+        elif context.caught:
+            self.may_check(pending(_succeeds, owner, access, context.caught))
         place = self.document.place(node)
         self.summary.uses.append(Use(owner, access, context, place, self.ignores.at(node)))
+        return found
 
     def _is_supplied(self, owner: Name, access: Access) -> bool:
         """Whether the file has assigned the name itself, as in `torch.compile = lambda f: f`."""
         if CALL in owner.parts:
             return not self.summary.stored.isdisjoint(access.attributes)
-        return is_patched(owner.then(*access.attributes), self.summary.patched)
+        patched = self.summary.patched
+        return bool(patched) and is_patched(owner.then(*access.attributes), patched)
 
 
 @lru_cache(maxsize=4096)
@@ -164,16 +193,13 @@ def _shared(access: Access) -> Access:
 
 def is_patched(name: Name, patched: set[str]) -> bool:
     starts = (".".join(name.parts[: count + 1]) for count in range(len(name.parts)))
-    return bool(patched) and not patched.isdisjoint(starts)
+    return not patched.isdisjoint(starts)
 
 
-def succeeds(owner: Value, access: Access) -> Value:
-    """Whether a use does not raise, once the linker knows whose attribute it reads."""
-    failing: ReleaseSet = NOTHING
+def _succeeds(owner: Value, access: Access, caught: Caught) -> Value:
+    """Whether a use raises none of these errors, once the linker knows whose attribute it reads."""
+    failing = NOTHING
     if type(owner) is Name:
-        failing = union(each.releases for each in problems(owner, access) if each.error)
-    return Truth(_false_only_on(failing))
-
-
-def _false_only_on(releases: ReleaseSet) -> Guard:
-    return guards.known(true_on=EVERYTHING - releases, false_on=releases)
+        found = problems(owner, access)
+        failing = union(problem.releases for problem in found if problem.error in caught)
+    return Truth(guards.false_only_on(failing))

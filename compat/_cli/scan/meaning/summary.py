@@ -1,14 +1,18 @@
-"""All that the linker needs to know of one file. It is plain data, with no tree."""
+"""All that the linker needs to know of one file. It is plain data, with no tree, and is cached."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
-from typing import FrozenSet, NamedTuple
+from typing import FrozenSet, Iterator, NamedTuple
 
+from ...releases.history import Name
+from ...releases.release_set import ReleaseSet
 from ..syntax.documents import Place
 from .guards import ALWAYS, Guard
+from .imports import Target, with_its_packages
 from .problems import Access
-from .values import Defined, Value
+from .values import Defined, Foreign, Module, Value
 
 MODULE_UNIT = 0
 Caught = FrozenSet[type]  # the errors that the handlers around a line recover from
@@ -40,10 +44,11 @@ class Import(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A mention of a private or nested function or class."""
+    """A mention of what may be one of the project's functions or classes."""
 
     is_attribute: bool  # as in `x._name`, and not a bare `_name`
     receiver: Defined | None  # for `self._name`, the class of `self`
+    is_call: bool  # otherwise the function is passed on, and runs later
     context: Context
 
 
@@ -56,7 +61,9 @@ class Unit:
     defined_when: Guard  # where the definition runs, and no marker skips it
     is_private: bool = False  # only the project's own references lead to it
     is_class: bool = False
-    finishes: Guard = ALWAYS  # where running it comes to an end, and does not raise
+    finishes: Guard = ALWAYS  # false where a gate makes it raise. An accident does not count
+    is_lazy: bool = False  # a generator or a coroutine, whose body runs after the call has returned
+    tests_arguments: bool = False  # its guards or its result may depend on what it is passed
     result: Value = None  # of a function
     is_property: bool = False
     takes_self: bool = False
@@ -79,3 +86,36 @@ class ModuleSummary:
     # For each top-level name that is about versions, the words in its definition.
     words: dict[str, frozenset[str]] = field(default_factory=dict)
     is_script: bool = False  # it tests `__name__`, so it may be run and not imported
+    failing_imports: dict[type, ReleaseSet] = field(default_factory=dict)  # of the top level
+    touched: set[Name] = field(default_factory=set)  # such as torch._dynamo, which loads on demand
+    # What the disk said of each import, by its dotted name and its number of leading dots.
+    targets: dict[tuple[str, int], Target] = field(default_factory=dict)
+
+
+# A key is one of these letters and then a word. The project finds summaries by their keys.
+REFERS_TO, DEFINES, PATCHES, IMPORTS, LOADS = "RDPIL"
+
+
+def keys_of(summary: ModuleSummary) -> Iterator[str]:
+    yield from (REFERS_TO + name for name in summary.references)
+    yield from (PATCHES + name.rpartition(".")[2] for name in summary.patched)
+    yield from (DEFINES + name for name in summary.stored)
+    for unit in summary.units:
+        if unit.is_class:
+            yield from (DEFINES + name for name in (*unit.members, *unit.attributes))
+    for statement in summary.imports:
+        module = statement.module
+        if type(module) is Name:
+            yield LOADS + f"{module}.{statement.name}".rstrip(".*")
+        elif type(module) is Foreign and module.path.partition(".")[0] == "compat":
+            yield IMPORTS + "compat"
+        else:
+            yield from (IMPORTS + base for base in bases_loaded_by(statement))
+
+
+def bases_loaded_by(statement: Import) -> list[str]:
+    """The project's modules and packages that an import may load."""
+    if type(statement.module) is not Module:
+        return []
+    named = [statement.module.base + os.sep + statement.name] if statement.name else []
+    return named + with_its_packages(statement.module.base)

@@ -48,6 +48,9 @@ def term(function: Callable[..., Any], *arguments: Any) -> Term:
     return Term(function, arguments, 1 + sum(each.size for each in arguments if type(each) is Term))
 
 
+_TOO_LONG = Term(int, ("a computation that is too long to follow",))  # so it raises a ValueError
+
+
 class Form(Enum):
     TEXT = auto()
     TORCH = auto()  # torch.__version__: a text that compares as if it were parsed
@@ -80,13 +83,15 @@ class Installed(NamedTuple):
 
     def then(self, function: Callable[..., Any], *more: Any, **changes: Any) -> Installed:
         """The result of `function(this, *more)`."""
-        return self._replace(term=term(function, self.term, *more), **changes)
+        result = term(function, self.term, *more)
+        return self._replace(term=result if result.size <= MAX_SIZE else _TOO_LONG, **changes)
 
 
 class Kind(Enum):
     COMPARISON = auto()
     SEARCH = auto()  # startswith, or `in`
     HELPER = auto()  # a house helper, which is judged by its name and its arguments
+    SPECIFIER = auto()  # `in` one of packaging's specifiers
     OURS = auto()  # compat's own gate or marker
 
 
@@ -133,6 +138,18 @@ class Members(NamedTuple):
     are_parameters: bool
 
 
+class Specifier(NamedTuple):
+    """One of packaging's, such as `SpecifierSet(">=2.4")`."""
+
+    text: str
+
+
+class Table(NamedTuple):
+    """A dict of comparisons, such as `{">": operator.gt}`."""
+
+    entries: tuple[tuple[object, Foreign], ...]
+
+
 class Choice(NamedTuple):
     """One of several values, each with the guard under which it may be the one."""
 
@@ -158,17 +175,31 @@ class Instance(NamedTuple):
     kind: Defined
 
 
-class Parameter(NamedTuple):
-    """Whatever a caller passes to a function that is about versions."""
+class Super(NamedTuple):
+    """`super()` in a method of one of the project's classes."""
 
-    position: int  # not counting `self`
-    name: str
+    kind: Defined
+
+
+class Query(Enum):
+    """What only the linker can answer. Each comment has the arguments, and then the answer."""
+
+    ALLOWED = auto()  # none: a Truth that may be true on the releases that the project allows
+    ARGUMENT = auto()  # a function's unit, a position, a name, a default: what the caller passed
+    MEMBER = auto()  # a module, a class or an instance, and a name: that attribute
+    STAR_SOURCE = auto()  # a module and a name: which of its star imports provides the name
+    BASE_WITH = auto()  # a class or an instance, and a name: the framework's base that has it
+    UNLESS_DEFINED = auto()  # a guess, a name, keywords: the guess, if no class here has the name
+    STAND_IN = auto()  # an instance, torch's method, a keyword: its owner, if the keyword is lacked
+    RESULT = auto()  # a function or a class, and arguments: what the call gives
+    RETURNS = auto()  # the same: a Truth that is false where a gate makes the call raise
+    LOADS = auto()  # a module, a name in it, the errors caught: a Truth, false where that fails
 
 
 class Pending(NamedTuple):
-    """An operation that the linker will carry out, once it knows what the arguments are."""
+    """A query, or an operation that must wait for the answers to the queries in its arguments."""
 
-    operation: Callable[..., Value]
+    operation: Callable[..., Value] | Query
     arguments: tuple[Any, ...]
     size: int
     guess: Value = None  # what the names suggest, for when the linker finds nothing
@@ -187,15 +218,19 @@ Value = Union[
     Module,
     Defined,
     Instance,
-    Parameter,
+    Super,
+    Specifier,
+    Table,
     Pending,
     None,
 ]
-NEEDS_LINKING = (Module, Defined, Instance, Parameter, Pending)
+OF_A_CLASS = (Defined, Instance, Super)
+NEEDS_LINKING = (Module, *OF_A_CLASS, Pending)
 NONE = Constant(None)
+NOT_YET_SET = Choice(())  # it adds no option to a choice
 
 
-def pending(operation: Callable[..., Value], *arguments: Any, guess: Value = None) -> Value:
+def pending(operation: Callable[..., Value] | Query, *arguments: Any, guess: Value = None) -> Value:
     size = 1 + sum(map(_size, arguments))
     return Pending(operation, arguments, size, guess) if size <= MAX_SIZE else guess
 
@@ -207,7 +242,12 @@ def _size(argument: object) -> int:
         return sum(guard.depth + _size(value) for guard, value in argument.options)
     if type(argument) is Truth or type(argument) is Marker:
         return argument.guard.depth
-    return sum(map(_size, argument)) if isinstance(argument, tuple) else 0
+    return sum(map(_size, argument)) if type(argument) is tuple or type(argument) is Items else 0
+
+
+def is_an_argument(value: Value) -> bool:
+    """Whether this is what a caller passed to the function that is being read."""
+    return type(value) is Pending and value.operation is Query.ARGUMENT
 
 
 def is_same(first: Value, second: Value) -> bool:

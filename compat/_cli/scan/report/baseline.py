@@ -20,6 +20,8 @@ from .findings import Finding
 FILE_NAME = ".compat-baseline.json"
 _FORMAT = 1
 Key = Tuple[str, str, str]  # the path from the project's root, the code and the name
+# How many findings of an entry a scan may have passed over, as it did not check for them.
+Remaining = Callable[[Key], int]
 
 
 class Baseline:
@@ -43,28 +45,38 @@ class Baseline:
     def path_of(self, path: str) -> str:
         return PurePath(os.path.relpath(os.path.realpath(path), self._root)).as_posix()
 
-    def new_ones(self, findings: list[Finding]) -> list[Finding]:
-        """The findings past the accepted counts. Of several with one key, the last are new."""
+    def unaccepted(self, findings: list[Finding]) -> list[Finding]:
+        """All the findings of each key that is past its count. Any of them may be the new one."""
+        if not self.counts:
+            return findings
+        keys = list(map(self.key_of, findings))
+        totals, shown = Counter(keys), []
         seen: Counter[Key] = Counter()
-        new = []
-        for finding in findings if self.counts else []:
-            key = self.key_of(finding)
+        for key, finding in zip(keys, findings):
+            accepted = self.counts[key]
             seen[key] += 1
-            if seen[key] > self.counts[key]:
-                new.append(finding)
-        return new if self.counts else findings
+            if totals[key] > accepted:
+                among = (accepted, totals[key]) if accepted else None
+                shown.append(finding._replace(among=among, is_accepted=seen[key] <= accepted))
+        return shown
 
-    def can_go(self, findings: list[Finding], was_checked: Callable[[Key], bool]) -> int:
-        """How many accepted findings are gone."""
-        gone = self.counts - Counter(map(self.key_of, findings if self.counts else []))
-        return sum(number for key, number in gone.items() if self._is_settled(key, was_checked))
+    def still_needed(self, findings: list[Finding], may_remain: Remaining) -> Counter[Key]:
+        """The entries that this scan has not shown to be gone."""
+        found = Counter(map(self.key_of, findings if self.counts else []))
+        needed: Counter[Key] = Counter()
+        for key, number in self.counts.items():
+            is_deleted = not key[0].startswith("<") and not (self._root / key[0]).exists()
+            if not is_deleted:
+                needed[key] = (
+                    number
+                    if found[key] >= number
+                    else max(found[key], min(number, may_remain(key)))
+                )
+        return +needed
 
-    def write(self, findings: list[Finding], was_checked: Callable[[Key], bool]) -> None:
-        """Accept these findings. What this scan did not look at keeps its entries."""
-        counts = Counter(map(self.key_of, findings))
-        counts.update(
-            {k: n for k, n in self.counts.items() if not self._is_settled(k, was_checked)}
-        )
+    def write(self, findings: list[Finding], may_remain: Remaining) -> None:
+        """Accept these findings. What this scan did not check keeps its entries."""
+        counts = Counter(map(self.key_of, findings)) | self.still_needed(findings, may_remain)
         by_path: dict[str, dict[str, dict[str, int]]] = {}
         for (path, code, name), number in counts.items():
             by_path.setdefault(path, {}).setdefault(code, {})[name] = number
@@ -75,10 +87,6 @@ class Baseline:
             except LeftAlone as reason:
                 raise CompatValueError(f"{self._path} was not written: {reason}") from None
         self.counts = counts
-
-    def _is_settled(self, key: Key, was_checked: Callable[[Key], bool]) -> bool:
-        is_deleted = not key[0].startswith("<") and not (self._root / key[0]).exists()
-        return is_deleted or was_checked(key)
 
 
 def _parsed(stored: Any) -> Counter[Key]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import re
 
+from ...._versions.names import FRAMEWORKS
 from ...trees import FUNCTIONS, last_name
+from ..meaning import guesses
 from ..rules.file import File, Hit
 from .findings import Edit
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_COMPILED = re.compile("jit|script", re.IGNORECASE)  # in a decorator or a base class
 
 
 class Editor:
@@ -37,7 +38,9 @@ class Editor:
             return None
         start, end = self._span(hit.node)
         is_joined = self._file.document.lines[start[0] - 1][: start[1]][-1:].isalnum()
-        return Edit(start, end, " " * is_joined + hit.fix)  # the space is for `if"2.1" in version`
+        return Edit(
+            start, end, " " * is_joined + _keeping_dev_builds(hit)
+        )  # the space is for `if"2.1" in version`
 
     def _can_replace(self, hit: Hit) -> bool:
         (first, _), (last, _) = self._span(hit.node)
@@ -50,7 +53,9 @@ class Editor:
         heads = [
             getattr(each, "decorator_list", []) + getattr(each, "bases", []) for each in around
         ]
-        is_compiled = any(_COMPILED.search(ast.dump(each)) for head in heads for each in head)
+        is_compiled = any(
+            guesses.may_be_scripted(ast.dump(each)) for head in heads for each in head
+        )
         if is_compiled or (functions and self._is_scripted):
             return False
         # On a build without CUDA its version is None. The old gate then raises, and ours is False.
@@ -94,6 +99,11 @@ class Editor:
         if rest and not rest.startswith("#"):  # the line goes on, after a semicolon or a backslash
             return Edit((line, column), (line, column), "; import compat"), existing
         return Edit((line + 1, 0), (line + 1, 0), "import compat\n"), existing
+
+
+def _keeping_dev_builds(hit: Hit) -> str:
+    """By default a framework's nightly passes every gate, which the old gate did not let it."""
+    return f'{hit.fix[:-1]}, policy="base")' if hit.name in FRAMEWORKS else hit.fix
 
 
 def _may_bind_compat(node: ast.AST) -> bool:

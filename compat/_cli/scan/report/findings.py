@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...releases.ranges import Range
 from ...releases.release_set import ReleaseSet
-from ..rules.codes import severity
+from ..rules.rule import FAULT
 from ..syntax.documents import Place
 
 
@@ -22,21 +22,30 @@ class Finding(NamedTuple):
     path: str  # as it is shown
     place: Place
     code: str
+    severity: str
     name: str  # what it is about, such as "torch.amp.custom_fwd". The baseline counts by this
     cause: str
     advice: str = ""
     at_import: bool = False
     chain: tuple[str, ...] = ()  # for a dependency: the project's file, and the imports that follow
     edit: Edit | None = None  # its fix, if that is certain
+    needs: tuple[ReleaseSet, ...] = ()  # it stands while some release of each set is allowed
+    in_package: bool = True  # and not in its tests, examples, benchmarks, docs or scripts
+    # A baseline holds no lines, so past its count any of the findings may be the new one. Each
+    # then has that count and their number here, and as many as it accepts are no faults.
+    among: tuple[int, int] | None = None
+    is_accepted: bool = False
 
     @property
-    def severity(self) -> str:
-        return severity(self.code)
+    def is_a_fault(self) -> bool:
+        return self.severity == FAULT and not self.is_accepted
 
     @property
     def message(self) -> str:
         message = f"in cell {self.place.cell}: " if self.place.cell else ""
         message += f"{self.cause}: {self.advice}" if self.advice else self.cause
+        if self.among:
+            message += " (the baseline accepts {} of the {} in this file)".format(*self.among)
         if self.chain:
             return f"{message} (runs at import: {' -> '.join(self.chain)})"
         return message + " (runs at import)" * self.at_import
@@ -59,13 +68,20 @@ class Limit(NamedTuple):
     name: str
 
 
+class Span(NamedTuple):
+    """The releases that the names in some files allow, and the use that sets each end."""
+
+    releases: ReleaseSet
+    oldest: Limit | None
+    newest: Limit | None
+
+
 class Extent(NamedTuple):
-    """The releases of one framework that the code's names allow, beside the declared range."""
+    """What the code allows of one framework, beside the declared range."""
 
     allowed: Range
-    releases: ReleaseSet
-    oldest: Limit | None  # the use that sets each end
-    newest: Limit | None
+    package: Span | None  # None if no such file was scanned
+    rest: Span | None  # the tests, examples, benchmarks, docs and scripts
 
 
 class Outcome(NamedTuple):

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from ...project.files import is_copy_of_compat, python_files
 from ...trees import decode_python
 from ...writing import LeftAlone
+from ..linking.project import Project, home
 from ..meaning import imports
-from ..meaning.modules import Modules
+from ..meaning.summary import IMPORTS
 from ..meaning.values import Foreign, Module
 from ..syntax import documents
 from .findings import Edit
@@ -100,15 +101,15 @@ def _applied(data: bytes, edits: list[Edit], encoding: str = "") -> bytes:
 class Surroundings:
     """Which files of a project must not import compat."""
 
-    def __init__(self, modules: Modules) -> None:
-        self._modules = modules
+    def __init__(self, project: Project) -> None:
+        self._project = project
         self._build_files: dict[str, set[str]] = {}
 
     def allow_the_import(self, path: str) -> bool:
-        home = self._modules.home(path)
-        if home not in self._build_files:
-            self._build_files[home] = self._run_by_builds(list(python_files(home)))
-        is_built = path in self._build_files[home] or os.path.basename(path) in _BUILD_SCRIPTS
+        folder = home(path)
+        if folder not in self._build_files:
+            self._build_files[folder] = self._run_by_builds(list(python_files(folder)))
+        is_built = path in self._build_files[folder] or os.path.basename(path) in _BUILD_SCRIPTS
         return not is_built and not self._has_its_own_compat(path)
 
     def _has_its_own_compat(self, path: str) -> bool:
@@ -118,7 +119,8 @@ class Surroundings:
         if os.path.basename(path) == "__init__.py":  # `from . import compat` would then find ours
             places.append(folder)
         base = imports.base_of(path)
-        for summary in self._modules.matching(path, os.path.basename(base), r"\b{}\s+import\s*\*"):
+        importers = self._project.files_with(path, IMPORTS, base)
+        for summary in filter(None, map(self._project.summary, importers)):
             if any(each.name == "*" and each.module == Module(base) for each in summary.imports):
                 places.append(os.path.dirname(summary.path))  # a star import passes the name on
                 if "compat" in summary.units[0].members and summary.path != path:
@@ -138,7 +140,7 @@ class Surroundings:
             pending += [path for stem in named for path in by_stem.get(stem.decode(), [])]
         found = set()
         for path in pending:
-            summary = None if path in found else self._modules.summary(path)
+            summary = None if path in found else self._project.summary(path)
             found.add(path)
             for each in summary.imports if summary else []:
                 if type(each.module) is Module:

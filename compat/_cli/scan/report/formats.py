@@ -10,13 +10,14 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Iterator
 
-from .findings import Extent, Failure, Finding, Limit, Outcome
+from ...releases.release_set import every_release
+from ..rules.rule import FAULT, SUGGESTION
+from . import decisions
+from .findings import Extent, Failure, Finding, Limit, Outcome, Span
 
 _SITES_SHOWN = 3  # of one name, in text
-_NIGHTLIES = (
-    "A rewritten gate may answer differently on a nightly, a release candidate or a container "
-    "build. The package now needs tensor-compat."
-)
+_AFTER_A_FIX = "The package now needs tensor-compat."
+_ALONE = "That is for this code alone: --deps also checks what it imports."
 
 
 def as_json(outcome: Outcome) -> str:
@@ -28,20 +29,30 @@ def as_json(outcome: Outcome) -> str:
             "code": each.code,
             "severity": each.severity,
             "message": each.message,
+            "in_package": each.in_package,
         }
         for each in outcome.findings
     ]
-    ranges = [
-        {
-            "declared": str(each.allowed) if each.allowed.source else None,
-            "source": each.allowed.source or None,
-            "releases": each.releases.minors(),
-        }
-        for each in outcome.extents
-    ]
+    ranges = [_as_record(extent, outcome.findings) for extent in outcome.extents]
     errors = [{"path": each.path, "message": each.message} for each in outcome.failures]
     whole = {"findings": findings, "errors": errors, "ranges": ranges, "notes": outcome.notes}
     return json.dumps(whole, indent=2)
+
+
+def _as_record(extent: Extent, findings: list[Finding]) -> dict[str, object]:
+    allowed, package, rest = extent
+    everywhere = every_release(allowed.framework)
+    for span in filter(None, (package, rest)):
+        everywhere &= span.releases
+    return {
+        "declared": str(allowed) if allowed.source else None,
+        "source": allowed.source or None,
+        "releases": everywhere.minors(),
+        "package": package and package.releases.minors(),
+        "rest": rest and rest.releases.minors(),
+        "floors": [step._asdict() for step in decisions.floors(allowed, findings)],
+        "ceilings": [step._asdict() for step in decisions.ceilings(allowed, findings)],
+    }
 
 
 def as_text(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
@@ -64,13 +75,13 @@ def as_text(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
 
 
 def _repeat_key(finding: Finding) -> tuple[str, str] | None:
-    is_about_a_name = finding.code.startswith("CP3") and finding.code != "CP303"
-    return (finding.code, finding.name) if is_about_a_name else None
+    """None for a finding that is always shown. Beside a baseline, any may be the new one."""
+    return (finding.code, finding.name) if finding.needs and not finding.among else None
 
 
 def as_annotations(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
     for each in findings:
-        level = "error" if each.severity == "fault" else "notice"
+        level = "error" if each.severity == FAULT else "notice"
         place, message = f"line={each.place.line},col={each.place.column},", each.message
         if each.place.cell:  # the line in a cell is no line of the file
             place, message = "", f"line {each.place.line} {message}"
@@ -80,7 +91,7 @@ def as_annotations(findings: list[Finding], failures: list[Failure]) -> Iterator
 
 
 def _annotation(level: str, path: str, properties: str, message: str) -> str:
-    file = _escaped(path, "%\r\n:,")
+    file = _escaped(path.replace(os.sep, "/"), "%\r\n:,")
     return f"::{level} file={file},{properties}::{_escaped(message)}"
 
 
@@ -88,11 +99,13 @@ def _escaped(text: str, special: str = "%\r\n") -> str:
     return _printable(text.translate({ord(each): f"%{ord(each):02X}" for each in special}))
 
 
-def summary(outcome: Outcome, style: str, *, with_suggestions: bool, verb: str) -> Iterator[str]:
-    severities = [each.severity for each in outcome.findings]
-    line = count(severities.count("fault"), "fault")
+def summary(
+    outcome: Outcome, style: str, *, with_suggestions: bool, with_deps: bool, verb: str
+) -> Iterator[str]:
+    line = count(sum(finding.is_a_fault for finding in outcome.findings), "fault")
     if with_suggestions:
-        line += f" and {count(severities.count('suggestion'), 'suggestion')}"
+        suggestions = sum(finding.severity == SUGGESTION for finding in outcome.findings)
+        line += f" and {count(suggestions, 'suggestion')}"
     failed = Counter(each.verb for each in outcome.failures)
     tallies = [
         (failed["scanned"], "not scanned"),
@@ -105,26 +118,49 @@ def summary(outcome: Outcome, style: str, *, with_suggestions: bool, verb: str) 
     counted = [f"{number} {words}" for number, words in tallies if number]
     yield "; ".join([f"{line} in {count(outcome.files, 'file')}", *counted])
     if outcome.fixed:
-        yield _NIGHTLIES
-    for extent in outcome.extents:
-        if extent.allowed.source:
-            yield from map(_printable, _about(extent))
+        yield _AFTER_A_FIX
     for note in outcome.notes:
+        is_annotation = style == "github"
         yield (
             f"::warning title=tensor-compat::{_escaped(note)}"
-            if style == "github"
+            if is_annotation
             else _printable(note)
         )
+    declared = [extent for extent in outcome.extents if extent.allowed.source]
+    for extent in declared:
+        yield from map(_printable, _about(extent))
+    if declared and not with_deps:
+        yield _ALONE
+    for extent in declared:
+        yield from _decisions(extent, outcome.findings)
 
 
 def _about(extent: Extent) -> Iterator[str]:
-    allowed, framework = extent.allowed, extent.allowed.framework
-    what = f"{framework} {extent.releases}" if extent.releases else f"no release of {framework}"
-    yield f"The code's names allow {what}. The project declares {allowed}, in {allowed.source}."
-    ends = [("oldest", extent.oldest), ("newest", extent.newest)]
-    sentences = [f"The {end} is set by {_site(limit)}." for end, limit in ends if limit]
-    if sentences:
-        yield " ".join(sentences)
+    allowed, package, rest = extent
+    yield f"The project declares {allowed}, in {allowed.source}."
+    if package:
+        yield f"The package's names allow {_span(package, allowed.framework)}"
+    if rest and (package is None or package.releases - rest.releases):
+        yield f"Its tests, examples and scripts allow {_span(rest, allowed.framework)}"
+
+
+def _span(span: Span, framework: str) -> str:
+    what = f"{framework} {span.releases}." if span.releases else f"no release of {framework}."
+    ends = [("oldest", span.oldest), ("newest", span.newest)]
+    return " ".join([what, *(f"The {end} is set by {_site(at)}." for end, at in ends if at)])
+
+
+def _decisions(extent: Extent, findings: list[Finding]) -> Iterator[str]:
+    framework = extent.allowed.framework
+    for sign, steps in ((">=", decisions.floors), ("<", decisions.ceilings)):
+        clauses = [
+            f"{framework}{sign}{release} ends {ends if place else count(ends, 'fault')}"
+            for place, (release, ends) in enumerate(
+                decisions.that_matter(steps(extent.allowed, findings))
+            )
+        ]
+        if clauses:
+            yield f"Requiring {', '.join(clauses)}."
 
 
 def _site(limit: Limit) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable
+from typing import Iterable
 
 from ...._errors import CompatValueError, quote
 from . import (
@@ -28,43 +28,36 @@ from . import (
     cp306_deprecated,
     cp307_changed_default,
 )
-from .exposure import Exposure, Verdict
-from .file import File, Hit
+from .rule import FileRule, UseRule
 
-# These see one file's tree, before it is dropped.
-FILE_RULES: dict[str, Callable[[File], Iterable[Hit]]] = {
-    "CP101": cp101_text_order.check,
-    "CP102": cp102_floats.check,
-    "CP103": cp103_forgotten_major.check,
-    "CP104": cp104_last_part.check,
-    "CP105": cp105_labels.check,
-    "CP106": cp106_wrong_width.check,
-    "CP107": cp107_own_calls.check,
-    "CP108": cp108_characters.check,
-    "CP201": cp201_elements_times_size.check,
-    "CP202": cp202_tensor_for_its_size.check,
-    "CP203": cp203_width_from_info.check,
-    "CP204": cp204_right_widths.check,
-    "CP205": cp205_hand_written.check,
-    "CP206": cp206_power_then_reduce.check,
-    "CP303": cp303_one_answer.check,
-}
-# These see one use of a framework, after the files have been linked.
-USE_RULES: dict[str, Callable[[Exposure], Iterable[Verdict]]] = {
-    "CP301": cp301_too_new.check,
-    "CP302": cp302_removed.check,
-    "CP304": cp304_changed_meaning.check,
-    "CP305": cp305_not_imported.check,
-    "CP306": cp306_deprecated.check,
-    "CP307": cp307_changed_default.check,
-}
-CODES = sorted([*FILE_RULES, *USE_RULES])
-OUTSIDE_THE_RANGE = "CP303"  # what a fault becomes if it errs only on releases that are not allowed
-
-
-def severity(code: str) -> str:
-    is_suggestion = code.startswith("CP2") or code in (OUTSIDE_THE_RANGE, "CP306", "CP307")
-    return "suggestion" if is_suggestion else "fault"
+RULES: list[FileRule | UseRule] = [
+    cp101_text_order.RULE,
+    cp102_floats.RULE,
+    cp103_forgotten_major.RULE,
+    cp104_last_part.RULE,
+    cp105_labels.RULE,
+    cp106_wrong_width.RULE,
+    cp107_own_calls.RULE,
+    cp108_characters.RULE,
+    cp201_elements_times_size.RULE,
+    cp202_tensor_for_its_size.RULE,
+    cp203_width_from_info.RULE,
+    cp204_right_widths.RULE,
+    cp205_hand_written.RULE,
+    cp206_power_then_reduce.RULE,
+    cp301_too_new.RULE,
+    cp302_removed.RULE,
+    cp303_one_answer.RULE,
+    cp304_changed_meaning.RULE,
+    cp305_not_imported.RULE,
+    cp306_deprecated.RULE,
+    cp307_changed_default.RULE,
+]
+FILE_RULES = [rule for rule in RULES if isinstance(rule, FileRule)]
+USE_RULES = [rule for rule in RULES if isinstance(rule, UseRule)]
+CODES = [rule.code for rule in RULES]
+# What a fault becomes if it errs only on releases that are not allowed.
+OUTSIDE_THE_RANGE = cp303_one_answer.RULE
 
 
 def named(lists: Iterable[str]) -> set[str]:

@@ -9,6 +9,7 @@ from ..meaning.values import Constant, Form, Gate, Installed, Kind
 from ..meaning.versions import numbers
 from .advice import agrees_nearby, call_for, can_rewrite
 from .file import File, Hit
+from .rule import FAULT, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -65,3 +66,6 @@ def errs_on(gate: Gate) -> Callable[[str], bool] | None:
         return gate.answer(version) not in (holds(exactly, bound), holds(as_a_series, bound))
 
     return errs
+
+
+RULE = FileRule("CP101", FAULT, check)

@@ -13,6 +13,7 @@ from ..meaning.versions import TEXTS, parse
 from .advice import agrees_nearby, call_for, can_rewrite
 from .cp101_text_order import errs_on
 from .file import File, Hit
+from .rule import FAULT, FileRule
 
 _CAUSE = "as floats, 2.10 is 2.1 and comes before 2.9"
 
@@ -22,7 +23,7 @@ def check(file: File) -> Iterator[Hit]:
         version = file.version(call.args[0]) if call.args else None
         if version and version.package and version.form in TEXTS and not version.is_number:
             yield _float_version(file, call, version.package)
-    for name, calls in file.reading.calls.items():
+    for name, calls in file.notes.calls.items():
         if "version" in name.lower() or name == "parse" or guesses.may_be_helper(name):
             for call in calls:
                 yield from _float_bounds(file, call)
@@ -30,7 +31,7 @@ def check(file: File) -> Iterator[Hit]:
 
 def _float_version(file: File, call: ast.Call, package: str) -> Hit:
     node = file.parent(call)
-    gates = file.reading.gates.get(node, ()) if isinstance(node, ast.Compare) else ()
+    gates = file.notes.gates.get(node, ()) if isinstance(node, ast.Compare) else ()
     if (
         not isinstance(node, ast.Compare)
         or not gates
@@ -52,7 +53,7 @@ def _float_version(file: File, call: ast.Call, package: str) -> Hit:
 def _float_bounds(file: File, call: ast.Call) -> Iterator[Hit]:
     """A float such as 1.10 among the arguments of a helper or a parser."""
     path, name = file.dotted(call.func), last_name(call)
-    gates = file.reading.gates.get(call, ())
+    gates = file.notes.gates.get(call, ())
     if path.startswith("compat.") or not (gates or "version" in (path + name).lower()):
         return
     for node in [*call.args, *(each.value for each in call.keywords)]:
@@ -75,3 +76,6 @@ def _float_bounds(file: File, call: ast.Call) -> Iterator[Hit]:
 
 def _is_between(low: str, high: str) -> Callable[[str], bool]:
     return lambda version: parse(low) <= parse(version) < parse(high)
+
+
+RULE = FileRule("CP102", FAULT, check)

@@ -11,9 +11,12 @@ from typing import Iterator
 from ..meaning.values import Form, Gate
 from ..meaning.versions import numbers
 from .advice import call_for, can_rewrite
-from .conditions import answer, leaves, whole_condition
+from .conditions import leaves, whole_condition
 from .file import File, Hit
-from .grids import NEAREST, RANKS, Grid, grid, reached
+from .grids import RANKS, Grid, grid
+from .rule import FAULT, FileRule
+
+_NEAREST = 12  # how many links of a chain are read, so that a long one takes linear time
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -49,8 +52,8 @@ def _minor_apart(file: File, root: ast.expr, handled: int) -> Hit | None:
     majors = [gate for gate in gates if gate.subject.form is not Form.MINOR]
     if not package and all(gate.bound == "0" for gate in majors):  # the axes of an ellipse?
         return None
-    condition = partial(answer, file, root, package)
-    tried = grid(condition, reached(file, root, package), gates)
+    condition = partial(file.answer, root, package)
+    tried = grid(condition, partial(file.is_reached, root, package), gates)
     rows = tried.rows
     turning = [major for major in rows if tried.turn(major)]
     repeated = [each for each in turning if rows[each] in (rows.get(each - 1), rows.get(each + 1))]
@@ -100,7 +103,7 @@ def _is_one_bound(file: File, root: ast.expr, bound: str) -> bool:
         f"{major + 1}.999.0",
     ]
     far_below, below, above, far_above = (
-        answer(file, root, gates[0].package, each) for each in tried
+        file.answer(root, gates[0].package, each) for each in tried
     )
     return far_below == below and above == far_above
 
@@ -137,7 +140,7 @@ def _completed_flags(file: File) -> set[ast.expr]:
             counts[node] = len(list(filter(None, _gates_of(file, node))))
         return counts[node]
 
-    for use, binding in file.reading.bindings.items():
+    for use, binding in file.notes.bindings.items():
         flag = binding.expression
         if isinstance(use, ast.Name) and isinstance(flag, (ast.BoolOp, ast.Compare, ast.UnaryOp)):
             is_completed = count(whole_condition(file, use)) > count(flag)
@@ -152,19 +155,19 @@ def _chain_from(branch: ast.AST) -> Iterator[ast.If]:
 
 
 def _later_branch_takes(file: File, root: ast.expr, package: str, wrong: str, other: str) -> bool:
-    later = islice(_chain_from(file.parent(root)), 1, NEAREST)
-    tests = [partial(answer, file, each.test, package) for each in later]
+    later = islice(_chain_from(file.parent(root)), 1, _NEAREST)
+    tests = [partial(file.answer, each.test, package) for each in later]
     return any(test(f"{wrong}.0") and not test(f"{other}.0") for test in tests)
 
 
 def _asserted_major(file: File, root: ast.expr) -> Hit | None:
-    if not isinstance(file.parent(root), ast.Assert) or len(file.reading.gates.get(root, ())) != 1:
+    if not isinstance(file.parent(root), ast.Assert) or len(file.notes.gates.get(root, ())) != 1:
         return None
-    [gate] = file.reading.gates[root]
+    [gate] = file.notes.gates[root]
     if gate.subject.form is not Form.MAJOR or not gate.package or gate.sign != "==":
         return None
     following = int(gate.bound) + 1
-    if not reached(file, root, gate.package)(f"{following}.0.0"):
+    if not file.is_reached(root, gate.package, f"{following}.0.0"):
         return None
     return Hit(
         root,
@@ -187,13 +190,13 @@ def _no_branch(file: File, root: ast.expr, package: str, handled: int) -> Hit | 
     found = [gate for test in tests for gate in _gates_of(file, test)]
     gates = [gate for gate in found if gate and gate.package == package]
     has_default = isinstance(last.body[-1], (ast.Return, ast.Raise))  # the code that follows
-    if not 2 <= len(tests) <= NEAREST or has_default or len(gates) < len(found):
+    if not 2 <= len(tests) <= _NEAREST or has_default or len(gates) < len(found):
         return None
 
     def is_taken(version: str) -> bool:
-        return any(answer(file, test, package, version) is not False for test in tests)
+        return any(file.answer(test, package, version) is not False for test in tests)
 
-    tried = grid(is_taken, reached(file, first, package), gates)
+    tried = grid(is_taken, partial(file.is_reached, tests[0], package), gates)
     rows = tried.rows
     newest = max((major for major, row in rows.items() if row[-1]), default=0)
     if not newest or handled > newest or any(rows.get(newest + 1, [True])):
@@ -209,3 +212,6 @@ def _no_branch(file: File, root: ast.expr, package: str, handled: int) -> Hit | 
         errs_on=lambda version: numbers(version)[0] >= oldest and not is_taken(version),
         bounds=tuple(missed),
     )
+
+
+RULE = FileRule("CP103", FAULT, check)

@@ -9,6 +9,7 @@ from ...trees import last_name, literal
 from ..meaning.values import Form, Installed, Suffix
 from .advice import call_for
 from .file import File, Hit
+from .rule import FAULT, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -44,8 +45,8 @@ def _converted(file: File, call: ast.Call) -> Installed | None:
         wanted = Form.PARTS
         if last_name(call.args[0]) != "int":
             return None
-    elif call in file.reading.looped_over:
-        over = file.reading.looped_over[call]
+    elif call in file.notes.looped_over:
+        over = file.notes.looped_over[call]
         if isinstance(argument, ast.Name) and argument.id == last_name(over.target):
             if over.ifs:
                 return None
@@ -67,3 +68,6 @@ def _counted_parts(file: File, call: ast.Call, parts: Installed) -> Iterator[Hit
     if is_demanded and len(parts.term.given(nightly)) != 3 and not _expects_that(file, test):
         advice = f'compat.require("{parts.package}").release'
         yield Hit(test, f'a nightly such as "{nightly}" has more parts', advice, parts.package)
+
+
+RULE = FileRule("CP104", FAULT, check)

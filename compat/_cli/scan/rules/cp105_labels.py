@@ -12,6 +12,7 @@ from ..meaning.values import NEEDS_LINKING, Constant, Form, Gate, Kind, Suffix, 
 from ..meaning.versions import numbers
 from .advice import call_for, can_rewrite
 from .file import File, Hit
+from .rule import FAULT, FileRule
 
 # With a bound such as 2.1.99 or 2.1.0.dev0, the author has thought of labels.
 _PLAIN_RELEASE = re.compile(r"[0-9]+(\.[0-9]+(\.[0-8])?)?")
@@ -67,6 +68,9 @@ def helpers_behind(file: File, node: ast.expr, gate: Gate) -> tuple[Value, ...]:
     """The project's own functions and variables in a gate that was judged by their names."""
     if gate.subject.is_certain:
         return ()
-    named = [each for each in ast.walk(node) if re.search("version|torch", last_name(each).lower())]
+    named = [each for each in ast.walk(node) if guesses.is_about_versions(last_name(each))]
     values = [file.value(each) for each in named if not isinstance(each, ast.Call)]
     return tuple(each for each in values if type(each) in NEEDS_LINKING)
+
+
+RULE = FileRule("CP105", FAULT, check)

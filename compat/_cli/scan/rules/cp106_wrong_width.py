@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterator
 
 from .file import File, Hit
+from .rule import FAULT, FileRule
 from .widths import number, tables
 
 
@@ -17,3 +18,6 @@ def check(file: File) -> Iterator[Hit]:
                 f"{dtype.name} gets {number(result):g} {units}, not {dtype.bits() // table.unit}"
             )
             yield Hit(bare_case or result, cause, table.call, dtype.name)
+
+
+RULE = FileRule("CP106", FAULT, check)

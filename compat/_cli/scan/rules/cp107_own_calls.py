@@ -14,7 +14,9 @@ from ...._sizes.dtypes import sized_dtype
 from ...._versions.names import canonical, refuse_a_misspelt_framework
 from ...._versions.version import Version, as_bound, parse_version
 from ...trees import last_name, literal
+from ..meaning import guesses
 from .file import File, Hit
+from .rule import FAULT, FileRule
 
 _PACKAGE = __name__.partition("._cli.")[0]  # a vendored copy has another name
 _ANY_VERSION = Version("0")
@@ -66,7 +68,7 @@ _TAKE_A_DTYPE_FOR_X = ("element_size", "element_bits", "convert_dtype", "dense_b
 
 
 def check(file: File) -> Iterator[Hit]:
-    for name in file.reading.calls if "compat" in file.document.text else ():
+    for name in file.notes.calls if "compat" in file.document.text else ():
         for call in file.calls(name):
             function = _function(file.dotted(call.func))
             if function is None or _is_expected_to_raise(file, call):
@@ -101,4 +103,7 @@ def _check(call: ast.Call, function: Any) -> None:
 
 def _is_expected_to_raise(file: File, call: ast.Call) -> bool:
     contexts = [each for node in file.ancestors(call) for each in getattr(node, "items", [])]
-    return any("raises" in last_name(each.context_expr).lower() for each in contexts)
+    return any(guesses.catches(last_name(each.context_expr)) for each in contexts)
+
+
+RULE = FileRule("CP107", FAULT, check)

@@ -9,6 +9,7 @@ from ..meaning.values import Constant, Form, Gate, Kind
 from ..meaning.versions import TEXTS, numbers
 from .advice import agrees_nearby, call_for, can_rewrite, possible
 from .file import File, Hit
+from .rule import FAULT, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -18,7 +19,7 @@ def check(file: File) -> Iterator[Hit]:
         is_match = is_equality or gate.kind is Kind.SEARCH
         if is_text and is_match and gate.package and "." in gate.bound:
             yield from _matches_too_much(node, gate)
-    for node in file.reading.nodes[ast.Subscript]:
+    for node in file.notes.nodes[ast.Subscript]:
         version = file.version(node.value)
         is_third = file.value(node.slice) in (Constant(2), Constant(slice(2, 3)))
         is_text = version is not None and version.form in TEXTS
@@ -60,3 +61,6 @@ def _matches_too_much(node: ast.expr, gate: Gate) -> Iterator[Hit]:
         fix = advice if is_certain and agrees_nearby(gate, sign + series_bound) else ""
         cause = f'it matches characters, so "{wrong[0]}" counts as {gate.bound}'
         yield Hit(node, cause, advice, gate.package, fix, errs_on, (gate.bound, wrong[0]))
+
+
+RULE = FileRule("CP108", FAULT, check)

@@ -7,6 +7,7 @@ from typing import Iterator
 
 from ...trees import last_name
 from .file import File, Hit
+from .rule import SUGGESTION, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -25,3 +26,6 @@ def _owner(call: ast.expr) -> str:
     """The object whose method is called, as a text that is equal for equal code."""
     is_method = isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)
     return ast.dump(vars(call)["func"].value) if is_method else ""
+
+
+RULE = FileRule("CP201", SUGGESTION, check)

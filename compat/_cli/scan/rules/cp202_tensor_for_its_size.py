@@ -7,6 +7,7 @@ from typing import Iterator
 
 from ...trees import last_name
 from .file import File, Hit
+from .rule import SUGGESTION, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -14,3 +15,6 @@ def check(file: File) -> Iterator[Hit]:
         made = getattr(call.func, "value", None)
         if isinstance(made, ast.Call) and last_name(made) in ("tensor", "empty", "zeros", "ones"):
             yield Hit(call, "compat.element_size(dtype) makes no tensor")
+
+
+RULE = FileRule("CP202", SUGGESTION, check)

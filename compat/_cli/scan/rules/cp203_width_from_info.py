@@ -7,10 +7,11 @@ from typing import Iterator
 
 from ...trees import last_name, literal
 from .file import File, Hit
+from .rule import SUGGESTION, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
-    for division in file.reading.nodes[ast.BinOp]:
+    for division in file.notes.nodes[ast.BinOp]:
         bits = division.left
         if isinstance(bits, ast.BinOp):  # as in `count * bits // 8`
             bits = bits.right
@@ -22,3 +23,6 @@ def check(file: File) -> Iterator[Hit]:
         ):
             difference = f"It differs for complex dtypes, and takes those that {info} refuses"
             yield Hit(division, f"compat.element_size(dtype) says this. {difference}")
+
+
+RULE = FileRule("CP203", SUGGESTION, check)

@@ -12,6 +12,7 @@ from .conditions import leaves, whole_condition
 from .cp101_text_order import is_ordered_as_text
 from .cp105_labels import helpers_behind, is_parsed, sees_the_label
 from .file import File, Hit
+from .rule import SUGGESTION, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -48,3 +49,6 @@ def check(file: File) -> Iterator[Hit]:
 def _is_beside_a_minor(file: File, node: ast.expr) -> bool:
     gates = [gate for _, gate in leaves(file, whole_condition(file, node)) if gate]
     return any(gate.subject.form is Form.MINOR for gate in gates)
+
+
+RULE = FileRule("CP205", SUGGESTION, check)

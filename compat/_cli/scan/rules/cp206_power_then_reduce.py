@@ -8,6 +8,7 @@ from typing import Iterator
 
 from ...trees import last_name
 from .file import File, Hit
+from .rule import SUGGESTION, FileRule
 from .widths import number
 
 _TORCH_NORMS = ("norm", "vector_norm")
@@ -71,3 +72,6 @@ def _is_per_row(file: File, base: ast.expr) -> bool:
             if has_keyword or (last_name(call) in _TORCH_NORMS and len(call.args) > before_dim):
                 return True
     return False
+
+
+RULE = FileRule("CP206", SUGGESTION, check)

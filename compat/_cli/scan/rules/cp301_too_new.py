@@ -6,6 +6,7 @@ from typing import Iterator
 
 from ..meaning.problems import Trouble
 from .exposure import Exposure, Verdict
+from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
@@ -13,6 +14,14 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
     if problem.trouble is not Trouble.MISSING or not exposure.allowed.has_lower_bound:
         return
     early = exposure.exposed(problem.releases & problem.fine_on.before_first())
-    if early and problem.fine_on:
-        cause = f"is new in {problem.fine_on.minors()[0]}, and {exposure.allows(early)}"
-        yield Verdict(f"{problem.text} {cause}", exposure.gate())
+    if not (early and problem.fine_on):
+        return
+    cause = f"is new in {problem.fine_on.minors()[0]}, {exposure.fails(early)}"
+    shape = exposure.access.shape
+    if shape and shape.is_decorator and problem.error is TypeError:
+        yield Verdict(f"@{problem.name} with no parentheses {cause}", "add ()", (early,))
+    else:
+        yield Verdict(f"{problem.text} {cause}", exposure.mend(), (early,))
+
+
+RULE = UseRule("CP301", FAULT, check)

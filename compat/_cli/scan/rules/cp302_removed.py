@@ -6,6 +6,7 @@ from typing import Iterator
 
 from ..meaning.problems import Trouble
 from .exposure import Exposure, Verdict
+from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
@@ -14,9 +15,7 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
         failing = exposure.exposed(problem.releases)
         if failing:
             cause = f"fails from {problem.change.release}, as {problem.change.effect}"
-            yield Verdict(
-                f"{problem.text} {cause}, and {exposure.allows(failing)}", problem.change.advice
-            )
+            yield Verdict(f"{problem.text} {cause}", problem.change.advice, (failing,))
     if problem.trouble is not Trouble.MISSING or not problem.fine_on:
         return
     late = exposure.exposed(problem.releases - problem.fine_on.before_first())
@@ -25,4 +24,7 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
         change = f"was removed in {gone.minors()[0]}"
         if gone - problem.fine_on.after_last():  # it came back
             change = f"is missing from {gone}"
-        yield Verdict(f"{problem.text} {change}, and {exposure.allows(late)}", exposure.gate())
+        yield Verdict(f"{problem.text} {change}, {exposure.fails(late)}", exposure.mend(), (late,))
+
+
+RULE = UseRule("CP302", FAULT, check)

@@ -9,8 +9,9 @@ from ...trees import last_name
 from ..meaning import guesses
 from ..meaning.values import Form, Gate, Marker
 from .advice import allowed_versions
-from .conditions import answer, leaves, whole_condition
+from .conditions import leaves, whole_condition
 from .file import File, Hit
+from .rule import SUGGESTION, FileRule
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -23,7 +24,7 @@ def check(file: File) -> Iterator[Hit]:
         bounds = [gate.bound for _, gate in leaves(file, root) if gate]
         versions = allowed_versions(file.ranges[package], bounds)
         builds = (each + label for each in versions for label in ("", "+cu121"))
-        answers = (answer(file, root, package, each) for each in builds)
+        answers = (file.answer(root, package, each) for each in builds)
         first = next(answers, None)
         if first is not None and all(each is first for each in answers):
             cause = f"this is always {str(first).lower()} for {file.ranges[package]}, so it can go"
@@ -40,3 +41,6 @@ def _whole_gate(file: File, node: ast.expr, gate: Gate) -> ast.expr:
     """A test of the major or the minor is only a part of the condition around it."""
     is_a_part = gate.subject.form in (Form.MAJOR, Form.MINOR)
     return whole_condition(file, node) if is_a_part else node
+
+
+RULE = FileRule("CP303", SUGGESTION, check)

@@ -4,37 +4,40 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from ...releases.release_set import ReleaseSet
 from ..meaning.problems import Trouble
 from .exposure import Exposure, Verdict
+from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
     problem = exposure.problem
-    is_checked = problem.trouble is Trouble.MOVED and exposure.allowed.has_lower_bound
-    if is_checked and _spans_the_change(exposure):
-        cause = f"{problem.text} {problem.detail}, and {exposure.allowed} allows both"
-        yield Verdict(cause, "pass it by keyword")
+    if problem.trouble is Trouble.MOVED and exposure.allowed.has_lower_bound:
+        sides = _both_sides(exposure)
+        if sides:
+            cause = f"{problem.text} {problem.detail}, and the project allows both"
+            yield Verdict(cause, "pass it by keyword", sides)
     yield from by_row(exposure, "CP304")
 
 
 def by_row(exposure: Exposure, code: str) -> Iterator[Verdict]:
     """For the rows of changes.toml that have this code."""
     problem, row = exposure.problem, exposure.problem.change
-    if (
-        problem.trouble is Trouble.CHANGED
-        and row
-        and row.code == code
-        and _spans_the_change(exposure)
-    ):
-        cause = (
-            f"changes in {row.release}, which {exposure.allowed} spans. From then on, {row.effect}"
-        )
-        yield Verdict(f"{problem.text} {cause}", row.advice)
+    if problem.trouble is Trouble.CHANGED and row and row.code == code:
+        sides = _both_sides(exposure)
+        if sides:
+            when = f"in {problem.releases}" if row.until else f"from {row.release}"
+            cause = f"{problem.text} differs between the allowed releases. {when.capitalize()}"
+            yield Verdict(f"{cause}, {row.effect}", row.advice, sides)
 
 
-def _spans_the_change(exposure: Exposure) -> bool:
-    """Whether the line runs both before and after. Otherwise its author has seen one meaning."""
+def _both_sides(exposure: Exposure) -> tuple[ReleaseSet, ...]:
+    """Where the line runs before and after. With only one side, its author has seen its meaning."""
     before, after = exposure.problem.fine_on, exposure.problem.releases
-    return bool(
-        before & exposure.allowed.releases and exposure.exposed(after) and exposure.exposed(before)
-    )
+    if not before & exposure.allowed.releases:
+        return ()
+    sides = exposure.exposed(before), exposure.exposed(after)
+    return sides if all(sides) else ()
+
+
+RULE = UseRule("CP304", FAULT, check)

@@ -6,6 +6,7 @@ from typing import Iterator
 
 from ..meaning.problems import Trouble
 from .exposure import Exposure, Verdict
+from .rule import SUGGESTION, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
@@ -13,7 +14,8 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
     if problem.trouble is Trouble.DEPRECATED:
         warning = exposure.exposed(problem.releases)
         if warning:
-            cause = (
-                f"is deprecated from {problem.releases.minors()[0]}, and {exposure.allows(warning)}"
-            )
-            yield Verdict(f"{problem.text} {cause}", "its warning names the replacement")
+            cause = f"{problem.text} is deprecated from {problem.releases.minors()[0]}"
+            yield Verdict(cause, "its warning names the replacement", (warning,))
+
+
+RULE = UseRule("CP306", SUGGESTION, check)

@@ -4,38 +4,48 @@ from __future__ import annotations
 
 from typing import Callable, NamedTuple
 
+from ...releases.mends import Lack, mend
 from ...releases.ranges import Range
 from ...releases.release_set import ReleaseSet
-from ...releases.since import gate_for
-from ..meaning.problems import Problem
+from ..meaning.problems import Access, Action, Problem
 
 
 class Exposure(NamedTuple):
     """One way in which a use may go wrong, in a project whose files have been linked."""
 
     problem: Problem
+    access: Access
     allowed: Range
     # Those of some releases on which the line runs, with nothing to guard it. This may read files.
     runs_on: Callable[[ReleaseSet], ReleaseSet]
-    absent: ReleaseSet  # every release on which the name cannot be used, allowed or not
+    absent: ReleaseSet  # every release on which the use fails in this way, allowed or not
+    has_compat: Callable[[], bool]  # whether the project imports compat already
 
     def exposed(self, releases: ReleaseSet) -> ReleaseSet:
         """Those of the releases that the project allows, and on which the line runs."""
         return self.runs_on(releases & self.allowed.releases)
 
-    def allows(self, releases: ReleaseSet) -> str:
-        """The words for why the first of the releases matters."""
-        first = releases.minors()[0]
-        return f"{self.allowed} allows {first}" if self.allowed.source else f"the newest is {first}"
+    def fails(self, releases: ReleaseSet) -> str:
+        return f"so this fails on {self.allowed.framework} {releases}"
 
-    def gate(self) -> str:
-        """What to do about a name that some releases lack."""
-        framework, fine_on = self.allowed.framework, self.problem.fine_on
-        if self.allowed.source and not fine_on & self.allowed.releases:
-            return f"no allowed release has it, only {framework} {fine_on}"
-        return f"gate it with {gate_for(framework, fine_on, self.absent)}"
+    def mend(self) -> str:
+        """What to do about a name, a keyword or a way to call that some releases lack."""
+        problem = self.problem
+        is_the_name, is_imported = (
+            problem.error is not TypeError,
+            self.access.action is Action.IMPORT,
+        )
+        lack = Lack(
+            problem.name, problem.fine_on, self.absent, is_the_name, problem.keyword, is_imported
+        )
+        allowed = self.allowed.releases
+        if not self.allowed.has_lower_bound:  # it has promised no old release, and may run on some
+            allowed = (allowed | problem.fine_on) - problem.fine_on.before_first()
+        return mend(lack, allowed, has_compat=self.has_compat())
 
 
 class Verdict(NamedTuple):
     cause: str
     advice: str
+    # It stands for as long as the project allows some release from each of these.
+    needs: tuple[ReleaseSet, ...]

@@ -8,7 +8,8 @@ from typing import Callable, Iterator, NamedTuple
 from ...releases.history import Name
 from ...releases.ranges import Range
 from ...trees import FUNCTIONS
-from ..meaning import operations
+from ..meaning import guards, operations
+from ..meaning.conditions import truth
 from ..meaning.reading import Reading
 from ..meaning.values import Foreign, Gate, Installed, Value, settled
 
@@ -35,7 +36,7 @@ class File:
     """A file that has been read, with the questions that rules ask about its nodes."""
 
     def __init__(self, reading: Reading, ranges: dict[str, Range]) -> None:
-        self.reading = reading
+        self.notes = reading.notes
         self.document = reading.document
         self.ranges = ranges
         self._parents: dict[ast.AST, ast.AST] = {}
@@ -43,17 +44,26 @@ class File:
 
     def gates(self) -> Iterator[tuple[ast.expr, Gate]]:
         """Each test of a version. A chained comparison has several."""
-        return ((node, gate) for node, gates in self.reading.gates.items() for gate in gates)
+        return ((node, gate) for node, gates in self.notes.gates.items() for gate in gates)
+
+    def answer(self, condition: ast.expr, package: str, version: str) -> bool | None:
+        """What a condition gives for any version. None if that depends on something else."""
+        return guards.answer(truth(self.notes.values.get(condition)), package, version)
+
+    def is_reached(self, condition: ast.expr, package: str, version: str) -> bool:
+        """Whether the branches and the exits before a condition let the version through."""
+        reached = self.notes.reached.get(condition, guards.ALWAYS)
+        return guards.answer(reached, package, version) is not False
 
     def calls(self, name: str) -> list[ast.Call]:
-        return self.reading.calls.get(name, [])
+        return self.notes.calls.get(name, [])
 
     def value(self, node: ast.AST | None) -> Value:
-        return settled(self.reading.values.get(node)) if node else None
+        return settled(self.notes.values.get(node)) if node else None
 
     def version(self, node: ast.AST | None) -> Installed | None:
         """The version, or the piece of one, that an expression holds."""
-        found = operations.version_in(self.reading.values.get(node)) if node else None
+        found = operations.version_in(self.notes.values.get(node)) if node else None
         return found if type(found) is Installed else None
 
     def dotted(self, node: ast.AST) -> str:
@@ -65,7 +75,7 @@ class File:
 
     def assigned(self, node: ast.expr) -> ast.expr:
         """The expression that a variable was given, or else the node itself."""
-        binding = self.reading.bindings.get(node)
+        binding = self.notes.bindings.get(node)
         return binding.expression if binding and binding.expression else node
 
     def parent(self, node: ast.AST) -> ast.AST:

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import ast
-from itertools import islice
-from typing import Callable, Iterator, NamedTuple, Optional
+from typing import Callable, NamedTuple, Optional
 
 from ..meaning.values import Form, Gate
 from ..meaning.versions import numbers
-from . import conditions
-from .file import File
 
 Answer = Callable[[str], Optional[bool]]  # for a version
 RANKS = {False: 0, None: 1, True: 2}  # None, from a test of something else, lies between
-NEAREST = 12  # how many tests around a condition are read, so that a long chain takes linear time
 _LAST_MINOR = 999
 
 
@@ -43,34 +38,3 @@ def grid(answer: Answer, is_reached: Callable[[str], bool], gates: list[Gate]) -
         if any(map(is_reached, versions)):
             rows[major] = [RANKS[answer(version)] for version in versions]
     return Grid(sorted(minors), rows)
-
-
-def reached(file: File, node: ast.AST, package: str) -> Callable[[str], bool]:
-    """Whether the branches around a node, and the exits just before them, let a version through."""
-    needed: list[tuple[ast.expr, bool]] = []
-    for parent in islice(file.ancestors(node), NEAREST):
-        if isinstance(parent, (ast.If, ast.IfExp)) and node is not parent.test:
-            is_in_body = node is parent.body or (isinstance(parent, ast.If) and node in parent.body)
-            needed.append((parent.test, is_in_body))
-        for before in islice(_earlier(file, node), NEAREST):
-            if isinstance(before, ast.Assert):
-                needed.append((before.test, True))
-            elif isinstance(before, ast.If) and isinstance(
-                before.body[-1], (ast.Return, ast.Raise)
-            ):
-                needed.append((before.test, False))
-        node = parent
-
-    def is_reached(version: str) -> bool:
-        answers = (
-            (conditions.answer(file, test, package, version), is_true) for test, is_true in needed
-        )
-        return all(answer in (is_true, None) for answer, is_true in answers)
-
-    return is_reached
-
-
-def _earlier(file: File, statement: ast.AST) -> Iterator[ast.AST]:
-    while statement in file.reading.preceding:
-        statement = file.reading.preceding[statement]
-        yield statement

@@ -42,9 +42,9 @@ class Table(NamedTuple):
 @lru_cache(maxsize=1)
 def tables(file: File) -> list[Table]:
     """Remembered for one file, since two rules ask."""
-    found = [_of_dict(file, node) for node in file.reading.nodes[ast.Dict]]
+    found = [_of_dict(file, node) for node in file.notes.nodes[ast.Dict]]
     seen: set[ast.AST] = set()
-    branches: list[ast.If | ast.IfExp] = file.reading.nodes[ast.If] + file.reading.nodes[ast.IfExp]
+    branches: list[ast.If | ast.IfExp] = file.notes.nodes[ast.If] + file.notes.nodes[ast.IfExp]
     for branch in branches:  # a chain's first branch comes first
         found.append(_judged(file, branch, *_chain(file, branch, seen)))
     return [table for table in found if table]
@@ -106,7 +106,7 @@ def _chain(file: File, branch: ast.AST | None, seen: set[ast.AST]) -> tuple[list
         is_understood &= bool(found)
         rest = branch.orelse
         if isinstance(branch, ast.If) and not rest and isinstance(branch.body[0], ast.Return):
-            rest = [file.reading.following[branch]] if branch in file.reading.following else []
+            rest = [file.notes.following[branch]] if branch in file.notes.following else []
         default = _value(rest)
         branch = rest[0] if isinstance(rest, list) and rest else default
     named = [entry.dtype for entry in entries]

@@ -27,6 +27,10 @@ class Scope(Generic[_Binding]):
         if outer and outer.kind == "class":
             self._visible_outer = outer._visible_outer
         self._replaced: list[dict[str, _Binding | None]] = []  # what each open branch overwrote
+        # A function of this scope may have run by now, and has then seen the names that were bound.
+        self._runs = 0
+        self._runs_when_bound: dict[str, int] = {}
+        self.seen_differently: set[str] = set()  # bound again after such a run
 
     def look_up(self, name: str) -> _Binding | None:
         scope: Scope[_Binding] | None = self
@@ -39,7 +43,22 @@ class Scope(Generic[_Binding]):
     def bind(self, name: str, binding: _Binding) -> None:
         if self._replaced and name not in self._replaced[-1]:
             self._replaced[-1][name] = self.names.get(name)
+        if name in self.names and self._runs_when_bound.get(name) != self._runs:
+            self.seen_differently.add(name)
         self.names[name] = binding
+        self._runs_when_bound[name] = self._runs
+
+    def note_a_run(self) -> None:
+        self._runs += 1
+
+    def is_unsteady(self, name: str) -> bool:
+        """Whether this is an outer scope's name, which may differ from one call to the next."""
+        scope: Scope[_Binding] | None = self
+        is_outer = False
+        while scope is not None and name not in scope.names:
+            is_outer |= scope.kind == "function"
+            scope = scope._visible_outer
+        return is_outer and scope is not None and name in scope.seen_differently
 
     def start_branch(self) -> None:
         self._replaced.append({})
@@ -72,19 +91,21 @@ def assigned_names(block: Iterable[ast.AST]) -> set[str]:
         for target in targets:
             if isinstance(target, ast.Name):
                 names.add(target.id)
+            elif isinstance(target, ast.Attribute) and getattr(target.value, "id", "") == "self":
+                names.add(f"self.{target.attr}")
             elif isinstance(target, (ast.Tuple, ast.List)):
                 targets += target.elts
     return names
 
 
-def rebound_from_inside(tree: ast.Module) -> set[str]:
-    """The names that some function assigns to through `global` or `nonlocal`."""
-    names = set()
+def rebound_from_inside(tree: ast.Module) -> dict[str, list[ast.AST]]:
+    """The functions that assign to each name through `global` or `nonlocal`."""
+    writers: dict[str, list[ast.AST]] = {}
     for function in statements_in(tree.body, with_definitions=True):
         if isinstance(function, FUNCTIONS):
             own = statements_in(function.body, with_definitions=False)
             declarations = [each for each in own if isinstance(each, (ast.Global, ast.Nonlocal))]
-            if declarations:
-                declared = {name for each in declarations for name in each.names}
-                names |= declared & assigned_names(function.body)
-    return names
+            declared = {name for declaration in declarations for name in declaration.names}
+            for name in declared and declared & assigned_names(function.body):
+                writers.setdefault(name, []).append(function)
+    return writers

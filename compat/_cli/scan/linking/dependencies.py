@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from functools import lru_cache
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from typing import Iterable, Iterator, NamedTuple
 
+from ...disk import remembered
 from ...releases.release_set import NOTHING, ReleaseSet
-from . import imports
-from .linking import Linker
+from ..meaning import imports
+from ..meaning.summary import MODULE_UNIT, Caught, Import, ModuleSummary
+from ..meaning.values import Foreign, Module
+from .linker import Linker
 from .reach import Reach
-from .summary import MODULE_UNIT, Caught, Import, ModuleSummary
-from .values import Foreign, Module
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -42,7 +42,7 @@ def loaded_modules(
                 - seen.get((path, caught), NOTHING)
                 - seen.get((path, frozenset()), NOTHING)
             )
-            summary = linker.modules.summary(path) if new else None
+            summary = linker.project.summary(path) if new else None
             if summary is not None and summary.path not in own_paths:
                 seen[path, caught] = seen.get((path, caught), NOTHING) | new
                 queue.append(Loaded(summary, new, caught, (*chain, name)))
@@ -68,7 +68,11 @@ def not_installed(own: Iterable[ModuleSummary]) -> list[str]:
     """The top-level packages that these files import, and that cannot be followed."""
     modules = [each.module for summary in own for each in summary.imports]
     names = {each.path.partition(".")[0] for each in modules if type(each) is Foreign}
-    return sorted(name for name in names if _spec(name) is None)
+    return sorted(name for name in names if not is_installed(name))
+
+
+def is_installed(package: str) -> bool:
+    return _spec(package) is not None
 
 
 def _files_of(statement: Import) -> Iterator[tuple[str, str]]:
@@ -89,7 +93,7 @@ def _files_of(statement: Import) -> Iterator[tuple[str, str]]:
             yield ".".join(parts[:count]), path
 
 
-@lru_cache(maxsize=None)
+@remembered
 def _installed(name: str) -> str:
     """Where a top-level package is, without ".py"."""
     spec = _spec(name)

@@ -1,0 +1,146 @@
+"""What to do about a name that some releases lack. The scan and `since` give the same advice."""
+
+from __future__ import annotations
+
+import pkgutil
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..toml import parse_toml
+from . import index
+from .history import CALL, Name, history, named, not_loaded
+from .release_set import NOTHING, ReleaseSet, every_release, union
+from .signatures import signatures
+
+
+class Lack(NamedTuple):
+    """A name, or a way to call it, that some releases lack."""
+
+    name: Name
+    works_on: ReleaseSet
+    fails_on: ReleaseSet  # allowed or not
+    is_the_name: bool  # otherwise it is a keyword or a number of positions
+    keyword: str = ""
+    is_imported: bool = False
+
+
+class Replacement(NamedTuple):
+    """One row of replacements.toml, whose top says what each field means."""
+
+    name: str
+    use: str
+    needs: str = ""
+
+
+@lru_cache(maxsize=None)
+def replacements() -> list[Replacement]:
+    rows = parse_toml(pkgutil.get_data(__name__, "replacements.toml") or b"")
+    return [Replacement(name, **row) for name, row in rows.items()]
+
+
+@lru_cache(maxsize=None)
+def mend(lack: Lack, allowed: ReleaseSet, *, has_compat: bool = False) -> str:
+    """The ways out, best first, for a project that allows these releases."""
+    framework, failing = lack.name.framework, lack.fails_on & allowed
+    bound = f"require {framework}{_specifier(lack, allowed)}"
+    instead = _replaced(lack, failing, allowed) or (lack.is_the_name and _moved(lack.name, failing))
+    if instead:
+        return f"{instead}, or {bound}"
+    if not lack.works_on & allowed:
+        return f"no allowed release has it, so {bound}"
+    probe = "" if has_compat else _probe(lack, allowed)
+    return f"{bound}, or {probe or f'gate it with {_gate(lack, allowed)}'}"
+
+
+def _replaced(lack: Lack, failing: ReleaseSet, allowed: ReleaseSet) -> str:
+    for row in replacements():
+        if _is_about(row, lack):
+            found = history(named(row.needs)) if row.needs else None
+            works_on = found.present - found.stub if found else allowed
+            if not allowed - works_on:
+                return f"use {row.use}"
+            if failing & works_on:
+                return f"on {failing & works_on} use {row.use}"
+    return ""
+
+
+def _is_about(row: Replacement, lack: Lack) -> bool:
+    """Under any of the name's aliases."""
+    dotted, _, keyword = row.name.rstrip("=)").partition("(")
+    if keyword != lack.keyword or not (keyword or lack.is_the_name):
+        return False
+    name = lack.name.first(-1) if lack.name.parts[-1] == "__init__" else lack.name
+    if dotted == str(name):
+        return True
+    is_alike = dotted.endswith(f".{name.parts[-1]}")
+    return is_alike and bool(_as_one_object(named(dotted), name))
+
+
+def _moved(name: Name, failing: ReleaseSet) -> str:
+    """Where the releases that lack a name keep the same object."""
+    if CALL in name.parts:
+        return ""
+    last = name.parts[-1]
+    others = [named(f"{key}.{last}", key.count(".") + 1) for key in index.keys_with(last)]
+    others = [other for other in others if history(other).present & failing]
+    others = [other for other in others if str(other) != str(name) and _as_one_object(other, name)]
+    if not others:
+        return ""
+    best = min(others, key=lambda other: (len(failing - history(other).present), len(str(other))))
+    return f"on {history(best).present & failing} import it from {best.first(-1)}"
+
+
+def _as_one_object(first: Name, second: Name) -> ReleaseSet:
+    """The releases in which both names lead to one module, class or function."""
+    theirs = history(second).places
+    places = history(first).places.items()
+    return union(on & theirs.get(key, NOTHING) for key, on in places if key and CALL not in key)
+
+
+def _probe(lack: Lack, allowed: ReleaseSet) -> str:
+    """A test that needs no version, if one is reliable."""
+    name, found = lack.name, history(lack.name)
+    if lack.keyword:
+        # A builtin has no signature that `inspect` can read. The index shows no names for it.
+        is_builtin = any(
+            "_" in each.positional or not each.positional for each, _ in signatures(name)
+        )
+        is_told = not is_builtin and not found.absent & allowed
+        return f'test "{lack.keyword}" in inspect.signature({name}).parameters' if is_told else ""
+    # hasattr finds a stub, and so says nothing.
+    if not lack.is_the_name or found.stub & allowed or (lack.fails_on & allowed) - found.absent:
+        return ""
+    if lack.is_imported:
+        return "catch the ImportError"
+    while history(name.first(-1)).absent & allowed:
+        if history(name.first(-1)).absent & allowed != found.absent & allowed:
+            return "catch the AttributeError"
+        name = name.first(-1)
+    owner = name.first(-1)
+    if not_loaded(name) & allowed:  # hasattr would be false where it is only not loaded
+        return f"import {name} and catch the ImportError"
+    return f'test hasattr({"x" if CALL in owner.parts else owner}, "{name.parts[-1]}")'
+
+
+def _specifier(lack: Lack, allowed: ReleaseSet) -> str:
+    """It leaves out every allowed release that lacks the name."""
+    works_on = lack.works_on
+    doubtful = lack.fails_on
+    if lack.is_the_name:  # where the index cannot see a name, its owner has gone or changed
+        doubtful |= every_release(lack.name.framework) - works_on
+    earlier = doubtful & allowed & works_on.before_first()
+    later = (
+        doubtful & works_on.after_last() if doubtful & allowed & works_on.after_last() else NOTHING
+    )
+    gaps = (lack.fails_on & allowed) - works_on.before_first() - works_on.after_last()
+    clauses = [f">={works_on.minors()[0]}"] if earlier else []
+    clauses += [f"!={minor}.*" for minor in gaps.minors()]
+    clauses += [f"<{minor}" for minor in later.minors()[:1]]
+    return ",".join(clauses)
+
+
+def _gate(lack: Lack, allowed: ReleaseSet) -> str:
+    framework, specifier = lack.name.framework, _specifier(lack, allowed)
+    if specifier.startswith(">=") and "," not in specifier:
+        return f'compat.at_least("{framework}", "{specifier[2:]}")'
+    return f'compat.matches("{framework}", "{specifier}")'

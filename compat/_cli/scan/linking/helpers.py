@@ -1,0 +1,35 @@
+"""The words in the project's own helpers, which may show that a gate is right after all."""
+
+from __future__ import annotations
+
+from ..meaning import guesses, imports, operations
+from ..meaning.summary import MODULE_UNIT
+from ..meaning.values import Defined, Module, Pending, Query, Value
+from .linker import Linker
+
+
+def mention(linker: Linker, near: str, helpers: tuple[Value, ...], words: frozenset[str]) -> bool:
+    return any(not words.isdisjoint(_words_behind(linker, helper, near)) for helper in helpers)
+
+
+def _words_behind(linker: Linker, helper: Value, near: str, depth: int = 3) -> set[str]:
+    """The words in the definition of one of the project's names, and in those that it uses."""
+    if type(helper) is Defined:
+        path, name = helper.path, linker.classes.unit(helper).name
+    elif type(helper) is Pending and helper.operation in (Query.MEMBER, operations.attribute):
+        module = linker.value(helper.arguments[0], near)
+        path = imports.file_of(module.base) if type(module) is Module else ""
+        name = helper.arguments[1]
+    else:
+        return set()
+    summary = linker.project.summary(path)
+    if summary is None or not depth:
+        return set()
+    words = set(summary.words.get(name, ()))
+    members = summary.units[MODULE_UNIT].members
+    # With no definition here, the name is passed on from another module.
+    for word in filter(guesses.is_about_versions, words - {name} if words else {name}):
+        words |= summary.words.get(word) or _words_behind(
+            linker, members.get(word), path, depth - 1
+        )
+    return words

@@ -1,0 +1,298 @@
+"""Answering the queries that one file alone could not, and so finishing its values and guards."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from ...releases.history import Name, named
+from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, union
+from ..meaning import gates, guards, imports, operations
+from ..meaning.conditions import truth
+from ..meaning.guards import ALWAYS, UNKNOWN, Combined, Guard, Known
+from ..meaning.operations import Arguments
+from ..meaning.summary import MODULE_UNIT, Caught
+from ..meaning.values import (
+    Choice,
+    Constant,
+    Defined,
+    Foreign,
+    Installed,
+    Instance,
+    Items,
+    Marker,
+    Module,
+    Pending,
+    Query,
+    Super,
+    Truth,
+    Value,
+    choice,
+    settled,
+)
+from .classes import Classes
+from .project import Project
+from .stars import Stars
+
+_MAX_DEPTH = 120  # of operations that are followed one inside another
+_MAX_FRAMES = 5  # of the calls among those whose arguments are kept
+_PASSED_ON = (Constant, Installed, Foreign, Name)  # no other argument can decide a gate or a probe
+
+
+class Frame:
+    """The call that is being followed, and the answers that depend on its arguments."""
+
+    def __init__(self, function: int | None, arguments: dict[int | str, Value]) -> None:
+        self.function = function  # its unit, or None outside any call
+        self.arguments = arguments
+        # By the identity of a value or a guard. Each entry holds that too, to keep the identity.
+        self.answers: dict[int, tuple[object, Any]] = {}
+
+
+class Linker:
+    def __init__(self, project: Project, allowed: ReleaseSet) -> None:
+        self.project = project
+        self._releases = allowed
+        self._top = self._frame = Frame(None, {})
+        # For a module that is being imported. Its own imports are not followed in turn.
+        self._importing = Frame(None, {})
+        self._frames: dict[str, Frame] = {}  # by arguments, while the outermost call is followed
+        self._open_frames = self._depth = 0
+        self._near = ""  # the file whose use is being linked
+        self.classes = Classes(project, self._at_the_top)
+        self._stars = Stars(project)
+        self._answer_to: dict[Query, Callable[..., Value]] = {
+            query: getattr(self, f"_{query.name.lower()}") for query in Query
+        }
+
+    def may_hold(self, guard: Guard, near: str) -> ReleaseSet:
+        """The releases on which a guard of the file `near` may be true."""
+        if isinstance(guard, Known):
+            return guard.may_be_true
+        self._start(near)
+        return self._guard(guard).may_be_true
+
+    def value(self, value: Value, near: str) -> Value:
+        """What a value of the file `near` is. The result holds nothing that is still pending."""
+        self._start(near)
+        return self._at_the_top(value)
+
+    def _start(self, near: str) -> None:
+        """Afresh, since an error may have ended the last question midway."""
+        self._near, self._frame, self._depth, self._open_frames = near, self._top, 0, 0
+
+    def _in_frame(self, frame: Frame, work: Callable[[Any], Any], given: object) -> Any:
+        outer, self._frame = self._frame, frame
+        found = work(given)
+        self._frame = outer
+        return found
+
+    def _at_the_top(self, value: Value) -> Value:
+        found: Value = self._in_frame(self._top, self._resolve, value)
+        return found
+
+    def _guard(self, guard: Guard) -> Known:
+        if isinstance(guard, Known):
+            return guard
+        answers = self._frame.answers
+        if id(guard) not in answers:
+            answers[id(guard)] = guard, UNKNOWN  # this ends a circle
+            if isinstance(guard, Combined):
+                answer: Guard = guard.operator(*map(self._guard, guard.parts))
+            else:
+                answer = truth(self._resolve(guard.value))
+            answers[id(guard)] = guard, answer if isinstance(answer, Known) else UNKNOWN
+        known: Known = answers[id(guard)][1]
+        return known
+
+    def _resolve(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is Pending:
+            answers = self._frame.answers
+            if id(value) not in answers:
+                answers[id(value)] = value, None  # this ends a circle
+                answers[id(value)] = value, self._carry_out(value)
+            return answers[id(value)][1]
+        if kind is Choice:
+            return choice(
+                [(self._guard(when), self._resolve(option)) for when, option in value.options]
+            )
+        if kind is Truth or kind is Marker:
+            return kind(self._guard(value.guard))
+        if kind is Items:
+            return Items(self._resolve(value.values))
+        return tuple(map(self._resolve, value)) if kind is tuple else value
+
+    def _carry_out(self, pending: Pending) -> Value:
+        if self._depth > _MAX_DEPTH:
+            return None
+        self._depth += 1
+        arguments = self._resolve(pending.arguments)
+        if isinstance(pending.operation, Query):
+            found = self._answer_to[pending.operation](*arguments)
+        else:
+            found = pending.operation(*arguments)
+            # It may have turned into a query. That is new, so its answer is not worth keeping.
+            found = self._carry_out(found) if type(found) is Pending else self._resolve(found)
+        self._depth -= 1
+        # A helper's name is believed only where its body cannot be read.
+        has_a_body = pending.operation in _CALLS and type(settled(arguments[0])) is Defined
+        if found is None and not (has_a_body and type(pending.guess) is Truth):
+            return pending.guess
+        return found
+
+    # Each query has a method of its name. `Query` says what it is given, and what it answers.
+
+    def _allowed(self) -> Value:
+        return Truth(Known(self._releases, EVERYTHING))
+
+    def _argument(self, function: int, position: int, name: str, default: Value) -> Value:
+        given = self._frame.arguments
+        if function != self._frame.function:
+            return None
+        return given.get(position, given.get(name, None if "*" in given else default))
+
+    def _member(self, owner: Any, name: str) -> Value:
+        found = (
+            self._in_module(owner, name) if type(owner) is Module else self._in_class(owner, name)
+        )
+        # Users set a module's or an object's plain constants, so only a version is taken as it is.
+        return None if type(found) is Constant and not _is_version_like(found) else found
+
+    def _in_module(self, module: Module, name: str) -> Value:
+        summary = self.project.summary(imports.file_of(module.base))
+        members = summary.units[MODULE_UNIT].members if summary else {}
+        found = self._at_the_top(members.get(name)) or imports.submodule(module, name)
+        if found is None and name not in members:
+            return self._at_the_top(operations.attribute(self._stars.source(module, name), name))
+        return found
+
+    def _star_source(self, module: Module, name: str) -> Value:
+        return self._stars.source(module, name)
+
+    def _in_class(self, owner: Any, name: str) -> Value:
+        holder = self.classes.holder(owner, name)
+        if type(holder) is Name:
+            return holder.then(name)
+        if type(holder) is not Defined:
+            return None
+        options = self._given_by(holder, name)
+        if all(option is None for option in options):
+            return None
+        if type(owner) is not Super:
+            # The object may be of a subclass, or an ancestor's method may have set the attribute.
+            kind = owner if type(owner) is Defined else owner.kind
+            ancestors = [base for base in self.classes.lineage(kind) if type(base) is Defined]
+            setting = [base for base in ancestors if name in self.classes.unit(base).attributes]
+            for other in {*setting, *self.classes.overriding(kind, name)} - {holder}:
+                options += self._given_by(other, name)
+        found = choice([(UNKNOWN, option) for option in options])
+        return None if self._is_set_from_outside(holder, name, found) else found
+
+    def _given_by(self, kind: Defined, name: str) -> list[Value]:
+        """What one class's own body and methods make of an attribute."""
+        unit = self.classes.unit(kind)
+        found = [
+            self._at_the_top(table[name])
+            for table in (unit.members, unit.attributes)
+            if name in table
+        ]
+        if len(found) == 2 and found[0] is None:  # a bare annotation only declares it
+            del found[0]
+        return [self._through_a_property(value) for value in found]
+
+    def _through_a_property(self, value: Value) -> Value:
+        is_property = type(value) is Defined and self.classes.unit(value).is_property
+        return self._result(value, ()) if is_property else value
+
+    def _is_set_from_outside(self, kind: Defined, name: str, value: Value) -> bool:
+        """For a flag any file counts. A doubt about an object's class would hide its uses."""
+        if type(value) in (Truth, Choice) and type(settled(value)) is not Name:
+            return self.classes.is_stored_anywhere(kind.path, name)
+        summary = self.project.summary(kind.path)
+        return type(value) is not Defined and summary is not None and name in summary.stored
+
+    def _base_with(self, owner: Value, name: str) -> Value:
+        holder = self.classes.holder(owner, name)
+        return holder if type(holder) is Name else None
+
+    def _unless_defined(self, guess: Name, name: str, keywords: tuple[str, ...]) -> Value:
+        return None if self.classes.defines(self._near, name, keywords) else guess
+
+    def _stand_in(self, given: Value, method: str, keyword: str) -> Value:
+        theirs = named(method)
+        own = self._in_class(given, theirs.parts[-1]) if type(given) is Instance else None
+        if type(given) is not Instance or type(own) is not Defined:
+            return None
+        bases = [base for base in self.classes.lineage(given.kind) if type(base) is Name]
+        if any(base.parts[-1] in theirs.parts for base in bases):
+            return None  # a subclass of torch's own class is reported where it is defined
+        takes = self.classes.unit(own).parameters
+        return theirs.first(-1) if {keyword, "**"}.isdisjoint(takes) else None
+
+    def _result(self, callee: Any, arguments: Arguments) -> Value:
+        if type(callee) is Instance:  # calling a torch module runs its forward
+            forward = self._in_class(callee, "forward")
+            return self._at_the_top(operations.call(forward, "", arguments))
+        unit = self.classes.unit(callee)
+        if unit.is_class:
+            return Instance(callee)
+        result: Value = self._in_call(callee, arguments, self._resolve, unit.result)
+        return result
+
+    def _in_call(
+        self, callee: Defined, arguments: Arguments, work: Callable[[Any], Any], given: object
+    ) -> Any:
+        if not self.classes.unit(callee).tests_arguments or self._open_frames == _MAX_FRAMES:
+            return self._in_frame(self._top, work, given)
+        passed = {key: value if type(value) in _PASSED_ON else None for key, value in arguments}
+        # Equal arguments share their answers. A function that calls itself from two places would
+        # otherwise be followed twice as often at each level. A constant may be unhashable.
+        frame = self._frames.setdefault(repr((callee, passed)), Frame(callee.unit, passed))
+        self._open_frames += 1
+        found = self._in_frame(frame, work, given)
+        self._open_frames -= 1
+        if not self._open_frames:
+            self._frames.clear()
+        return found
+
+    def _returns(self, callee: Value, arguments: Arguments) -> Value:
+        callee = settled(callee)
+        if callee is None or type(callee) is Foreign:
+            return None  # so its name is believed, if that says anything
+        if type(callee) is Defined and self.classes.unit(callee).is_class:
+            callee = self._constructor(callee)
+        if type(callee) is not Defined:
+            return Truth(ALWAYS)
+        finishes = self._in_call(callee, arguments, self._guard, self.classes.unit(callee).finishes)
+        return Truth(guards.false_only_on(_refused(finishes)))
+
+    def _constructor(self, kind: Defined) -> Value:
+        holder = self.classes.holder(Instance(kind), "__init__")
+        return (
+            self.classes.unit(holder).members.get("__init__") if type(holder) is Defined else None
+        )
+
+    def _loads(self, module: Value, name: str, caught: Caught) -> Value:
+        if self._frame is self._importing or type(module) is not Module:
+            return Truth(ALWAYS)
+        inner = imports.submodule(module, name) if name else None
+        summary = self.project.summary(
+            imports.file_of((inner if type(inner) is Module else module).base)
+        )
+        if summary is None:
+            return Truth(ALWAYS)
+        finishes = self._in_frame(self._importing, self._guard, summary.units[MODULE_UNIT].finishes)
+        failing = union(on for error, on in summary.failing_imports.items() if error in caught)
+        return Truth(guards.false_only_on(_refused(finishes) | failing))
+
+
+_CALLS = (operations.call, Query.RESULT)
+
+
+def _refused(finishes: Known) -> ReleaseSet:
+    """Where a gate makes some code raise. Code that always raises is there to be overridden."""
+    return EVERYTHING - finishes.may_be_true if finishes.may_be_true else NOTHING
+
+
+def _is_version_like(constant: Constant) -> bool:
+    return type(constant.value) is not bool and "." in gates.bound_text(constant.value)

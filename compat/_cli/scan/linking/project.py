@@ -1,0 +1,147 @@
+"""The summaries of a project's files. Every question about the project is asked of these.
+
+A summary is unpacked only when it is needed, and a file is read only if it may matter. So a scan of
+one file has the same view as a scan of them all.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+from pathlib import Path, PurePath
+from typing import Callable, Dict, Iterable, List, NamedTuple, Optional
+
+from ...disk import remembered
+from ...project.files import python_files
+from ...project.settings import project_of
+from ..meaning import guesses, imports
+from ..meaning.summary import LOADS, ModuleSummary, keys_of
+from ..syntax import documents
+
+# After this many searches of the unread files, reading them all is cheaper than searching on.
+_MAX_SEARCHES = 200
+
+
+class Packed(NamedTuple):
+    """A summary as it leaves a worker or the cache, with the keys that it is found by."""
+
+    keys: tuple[str, ...]
+    pickled: bytes
+
+
+def packed(summary: ModuleSummary) -> Packed:
+    return Packed(tuple(set(keys_of(summary))), pickle.dumps(summary, pickle.HIGHEST_PROTOCOL))
+
+
+# Given some files: the summary of each, or None for one that cannot be read.
+Summarize = Callable[[List[str]], Dict[str, Optional[Packed]]]
+
+
+@remembered
+def home_of(folder: str) -> str:
+    """The folder whose files may import those in this one, or use what they define."""
+    root, path = project_of(Path(folder)).root, Path(folder)
+    is_inside = root in [path, *path.parents] and "site-packages" not in path.parts
+    return str(root) if is_inside else imports.top_package(folder) or folder
+
+
+def home(path: str) -> str:
+    return home_of(os.path.dirname(path))
+
+
+def from_home(path: str) -> PurePath:
+    return PurePath(os.path.relpath(path, home(path)))
+
+
+@remembered
+def is_test(path: str) -> bool:
+    return guesses.is_test(from_home(path))
+
+
+class _Home:
+    """The files under one home: those that are indexed, and the text of the others."""
+
+    def __init__(self, folder: str) -> None:
+        self.unindexed: dict[str, bytes | None] = dict.fromkeys(
+            map(os.path.realpath, python_files(folder))
+        )
+        self.by_key: dict[str, list[str]] = {}
+        self.searched: set[str] = set()
+
+
+class Project:
+    def __init__(self, named: dict[str, Packed | None], summarize: Summarize) -> None:
+        self._packed: dict[str, Packed | None] = dict(named)
+        self._summarize = summarize
+        self._summaries: dict[str, ModuleSummary | None] = {}
+        self._homes: dict[str, _Home] = {}
+
+    def summary(self, path: str) -> ModuleSummary | None:
+        """None for a file that cannot be read. Its own scan says why."""
+        if path not in self._summaries:
+            real = path if path in self._packed or not path else os.path.realpath(path)
+            if real and real not in self._packed:
+                self._packed.update(self._summarize([real]))
+            if real not in self._summaries:
+                found = self._packed.get(real)
+                self._summaries[real] = found and pickle.loads(found.pickled)
+            self._summaries[path] = self._summaries[real]
+        return self._summaries[path]
+
+    def files_with(self, near: str, kind: str, word: str) -> list[str]:
+        """The files in the home of `near` whose summary has the key. A path's word is its end."""
+        return self._index(near, os.path.basename(word)).get(kind + word, [])
+
+    def summaries_with(self, near: str, kind: str, word: str) -> list[ModuleSummary]:
+        """Those of `files_with` that have a say about `near`, and its own.
+
+        What a test does decides nothing for a package.
+        """
+        paths = [
+            path for path in self.files_with(near, kind, word) if is_test(near) or not is_test(path)
+        ]
+        return list(filter(None, map(self.summary, dict.fromkeys([near, *paths]))))
+
+    def imported_names(self, near: str, framework: str) -> list[str]:
+        """What the files in the home of `near` import from a framework."""
+        keys = self._index(near, framework)
+        return [key[len(LOADS) :] for key in keys if key.startswith(LOADS + framework)]
+
+    def _index(self, near: str, word: str) -> dict[str, list[str]]:
+        """The files by their keys. It has at least every file with the word in its text."""
+        folder = home(near)
+        if folder not in self._homes:
+            found = self._homes[folder] = _Home(folder)
+            self._add(found, [path for path in found.unindexed if path in self._packed])
+        found = self._homes[folder]
+        if found.unindexed and word not in found.searched:
+            found.searched.add(word)
+            self._add(found, self._mentioning(found, word))
+        return found.by_key
+
+    def _mentioning(self, found: _Home, word: str) -> list[str]:
+        if len(found.searched) > _MAX_SEARCHES or not word.isascii():
+            return list(found.unindexed)
+        for path, text in found.unindexed.items():
+            if text is None:
+                found.unindexed[path] = _bytes_of(path)
+        needle = word.encode()
+        # Only a notebook in UTF-16 has a zero byte, and there no word can be found so simply.
+        texts = found.unindexed.items()
+        return [path for path, text in texts if text and (needle in text or b"\0" in text[:4])]
+
+    def _add(self, found: _Home, paths: Iterable[str]) -> None:
+        paths = list(paths)
+        self._packed.update(self._summarize([path for path in paths if path not in self._packed]))
+        for path in paths:
+            del found.unindexed[path]
+            summary = self._packed[path]
+            for key in summary.keys if summary else ():
+                found.by_key.setdefault(key, []).append(path)
+
+
+def _bytes_of(path: str) -> bytes:
+    try:
+        return documents.read_bytes(path)
+    except (OSError, ValueError):
+        return b""

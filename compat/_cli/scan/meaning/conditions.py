@@ -1,0 +1,154 @@
+"""Whether a value is true, as a guard.
+
+Only a gate, a probe or a test of the device decides that. A constant flag may be true or false,
+since someone may set it. A constant counts only as one option of a choice that a gate makes, or as
+the argument of the very call that is being followed.
+"""
+
+from __future__ import annotations
+
+from ...._versions.names import FRAMEWORKS
+from ...releases.history import CALL, Name, history, named
+from ...releases.release_set import DEVICES, ReleaseSet, machine_without
+from ...releases.signatures import keyword_history
+from . import guards
+from .guards import ALWAYS, NEVER, UNKNOWN, Guard
+from .values import (
+    NONE,
+    Choice,
+    Constant,
+    Defined,
+    Foreign,
+    Form,
+    Installed,
+    Members,
+    Module,
+    Pending,
+    Truth,
+    Value,
+    is_an_argument,
+    pending,
+)
+
+_PLAIN_CLASSES = [f"builtins.{name}" for name in "bool int float str dict list tuple type".split()]
+
+
+def truth(value: Value) -> Guard:
+    """Whether `if value:` takes its branch."""
+    if type(value) is Truth:
+        return value.guard
+    if type(value) is Choice:
+        return guards.one_of((when, _literal_truth(option)) for when, option in value.options)
+    if is_an_argument(value):
+        value = pending(_is_true_argument, value)
+    if type(value) is Pending:
+        return guards.Question(value, value.size, truth(value.guess))
+    return UNKNOWN
+
+
+def _literal_truth(value: Value) -> Guard:
+    if type(value) is Constant and not isinstance(value.value, list):  # a list may be filled later
+        return ALWAYS if value.value else NEVER
+    return ALWAYS if _is_a_definition(value) else truth(value)
+
+
+def _is_true_argument(value: Value) -> Value:
+    return Truth(_literal_truth(value))
+
+
+def is_identical(value: Value, other: Value) -> Guard:
+    """Whether `value is other`, where that is None, or True or False for a gate."""
+    if other == NONE:
+        return _is_none(value)
+    if type(other) is not Constant or type(other.value) is not bool:
+        return UNKNOWN
+    # `a and b` need not be a bool, so the test may be false whatever the gate answers.
+    is_a_bool = type(value) is Truth and bool(value.gates)
+    agrees = truth(value) if other.value else guards.negated(truth(value))
+    return agrees if is_a_bool else guards.both(agrees, UNKNOWN)
+
+
+def _is_none(value: Value) -> Guard:
+    if type(value) is Choice:
+        return guards.one_of((when, _is_literally_none(option)) for when, option in value.options)
+    if type(value) is Pending:
+        return truth(pending(_is_none_argument if is_an_argument(value) else _is_none_later, value))
+    return UNKNOWN
+
+
+def _is_literally_none(value: Value) -> Guard:
+    if type(value) is Constant:
+        return ALWAYS if value.value is None else NEVER
+    return NEVER if _is_a_definition(value) or type(value) is Installed else _is_none(value)
+
+
+def _is_none_argument(value: Value) -> Value:
+    return Truth(_is_literally_none(value))
+
+
+def _is_none_later(value: Value) -> Value:
+    return Truth(_is_none(value))
+
+
+def _is_a_definition(value: Value) -> bool:
+    """Whether this is a module, a class or a function, and so is true and is not None."""
+    if type(value) is Name:
+        is_imported = len(value.parts) <= value.imported + 1
+        return is_imported or any(key and CALL not in key for key in history(value).places)
+    return type(value) in (Module, Defined)
+
+
+def is_of_class(value: Value, kind: Value) -> Value:
+    """`isinstance(value, kind)`, which does not hold for the None of a probe that found nothing."""
+    if is_an_argument(value) and kind == Foreign("builtins.str"):
+        return pending(_is_text_argument, value)
+    is_a_class = type(kind) is Name or (type(kind) is Foreign and kind.path in _PLAIN_CLASSES)
+    return is_something(value) if is_a_class else None
+
+
+def is_something(value: Value) -> Value:
+    """A test that None fails, and that any other value may fail too."""
+    if type(value) is not Choice:
+        return None
+    return Truth(guards.both(guards.negated(_is_none(value)), UNKNOWN))
+
+
+def _is_text_argument(value: Value) -> Value:
+    if type(value) is Constant:
+        return Truth(ALWAYS if isinstance(value.value, str) and not value.is_parsed else NEVER)
+    return Truth(NEVER) if type(value) is Installed and value.form is Form.PARSED else None
+
+
+def probe(left: Value, sign: str, right: Value) -> Guard | None:
+    """For `device == "mps"`, `"mps" in device` and `"fused" in signature(SGD).parameters`."""
+    if sign not in ("==", "!=", "in", "not in"):
+        return None
+    if type(left) is Constant and isinstance(left.value, str) and type(right) is Members:
+        if right.are_parameters:
+            return _known_if_ever(*keyword_history(right.owner, left.value))
+        return exists(right.owner.then(left.value))
+    for side in (left, right):
+        if type(side) is Constant:
+            texts = side.value if isinstance(side.value, (tuple, list)) else [side.value]
+            if texts and all(text in DEVICES for text in texts):
+                return guards.any_of(map(has_device, texts))
+    return None
+
+
+def has_device(device: str) -> Guard:
+    return guards.known(false_on=machine_without(device))
+
+
+def exists(name: Name) -> Guard:
+    found = history(name)
+    return _known_if_ever(found.present, found.absent)
+
+
+def can_be_imported(dotted: str) -> Guard:
+    is_a_submodule = "." in dotted and dotted.partition(".")[0] in FRAMEWORKS
+    return exists(named(dotted, dotted.count(".") + 1)) if is_a_submodule else UNKNOWN
+
+
+def _known_if_ever(present: ReleaseSet, absent: ReleaseSet) -> Guard:
+    """A vendor's build may have a name that no release has, so nothing is known of such a name."""
+    return guards.known(present, absent) if present else UNKNOWN
