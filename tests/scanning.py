@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -27,6 +28,12 @@ from .utils import get_torch_version, is_torch_version, torch_version_is, compar
 PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])"
 CUDA = "major, minor = (int(p) for p in torch.version.cuda.split('.'))"
 can_fix = pytest.mark.skipif(sys.version_info < (3, 8), reason="this ast lacks end positions")
+on_posix = pytest.mark.skipif(
+    os.name != "posix", reason="Windows lacks POSIX signals, terminals, modes and file names"
+)
+needs_symlinks = pytest.mark.skipif(
+    os.name != "posix", reason="Windows lacks symlinks for an ordinary user"
+)
 
 
 def write_files(folder, files):

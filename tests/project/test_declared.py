@@ -2,7 +2,7 @@
 
 import pytest
 
-from scanning import cases, files_in
+from scanning import cases, command, files_in, write_files
 
 CODE = {"code.py": "import torch\ntorch.amp.custom_fwd\n"}
 # Each declares torch>=2.1. Beside it is what the source's name must hold.
@@ -92,6 +92,56 @@ PLACES = {
         torch==1.6.0
         """,
     ),
+    "setup.cfg with dashes": (
+        "setup.cfg",
+        "# file: setup.cfg\n[options]\ninstall-requires = torch>=2.1",
+    ),
+    "Poetry's main group": (
+        "Poetry's table",
+        "# file: pyproject.toml\n[tool.poetry.group.main.dependencies]\ntorch = '>=2.1+cpu'",
+    ),
+    "an sdist's metadata, where setup.py computes the list": (
+        "PKG-INFO",
+        """
+        # file: setup.py
+        setup(install_requires=reqs(), keywords=["torch"])
+        # file: PKG-INFO
+        Requires-Dist: torch>=2.1
+        Requires-Dist: torch>=1.0; python_version < "4" and extra == "old"
+
+        Requires-Dist: torch>=2.4
+        """,
+    ),
+    "an egg's metadata": (
+        "pkg.egg-info/requires.txt",
+        "# file: pkg.egg-info/requires.txt\ntorch>=2.1\n\n[old]\ntorch>=1.0",
+    ),
+    "an unpacked wheel": (
+        "pkg-1.0.dist-info/METADATA",
+        "# file: pkg-1.0.dist-info/METADATA\nRequires-Dist: torch (>=2.1)",
+    ),
+    "a table in setup.py": (
+        "the strings of setup.py",
+        """
+        # file: setup.py
+        _deps = ["numpy", "torch>=2.1"]
+        deps = {re.split("[<>=]", each)[0]: each for each in _deps}
+        print("torch is missing", f"torch>=1.{minor}")
+        setup(install_requires=[deps["torch"]], extras_require={"new": ["torch>=2.4"]})
+        """,
+    ),
+    "a line after a comment that ends in a backslash": (
+        "requirements.txt",
+        "# file: requirements.txt\n# see C:\\wheels\\\ntorch>=2.1",
+    ),
+    "an included file with a space in its name": (
+        "requirements.txt",
+        '# file: requirements.txt\n-r "a b.in"\n# file: a b.in\ntorch>=2.1',
+    ),
+    "a constraint": (
+        "requirements.txt",
+        "# file: requirements.txt\ntorch\n-c constraints.txt\n# file: constraints.txt\ntorch>=2.1",
+    ),
     "an extra": (
         "the extra train in pyproject.toml",
         """
@@ -134,7 +184,7 @@ def test_each_place(report, case):
 
 def test_the_summary_names_the_source(scan):
     lines = scan({**CODE, "requirements.txt": "torch>=2.1"})
-    assert lines[2].endswith("The project declares torch>=2.1, in requirements.txt.")
+    assert lines[2] == "The project declares torch>=2.1, in requirements.txt."
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -142,13 +192,16 @@ def test_the_summary_names_the_source(scan):
 def test_how_a_requirements_file_is_saved_changes_nothing(findings, name, encoding):
     saved = "Torch>=2.1\r\nnumpy\r\n".encode(encoding)
     [found] = findings({**CODE, name: saved}, requires=None)
-    assert "torch>=2.1 allows 2.1" in found
+    assert "fails on torch 2.1 to 2.3" in found
 
 
 @pytest.mark.parametrize(
     ("constraint", "declared"),
     [
         ('"^2.1"', "torch>=2.1,<3"),
+        ('"^2.1.0+cpu"', "torch>=2.1.0,<3"),
+        ('"^0.4 || ^1.0"', "torch>=0.4,<0.5 or torch>=1.0,<2"),
+        ('"^0.0.3 || ^1.0"', "torch>=0.0.3,<0.0.4 or torch>=1.0,<2"),
         ('"~2.1.1"', "torch>=2.1.1,<2.2"),
         ('"2.1.2"', "torch==2.1.2"),
         ('"~1.13 || ^2.1"', "torch>=1.13,<1.14 or torch>=2.1,<3"),
@@ -173,19 +226,20 @@ def test_poetrys_notation(report, constraint, declared):
         "a nightly": "torch==2.3.0.dev20240101",
         "a local label": "torch==2.3.1+cu121",
         "a wheel's address": "torch @ https://example.invalid/torch-2.3.1-cp311-cp311-any.whl",
+        "only a wheel's address": "https://example.invalid/torch-2.3.1%2Bcpu-cp311-cp311-any.whl",
+        "only a wheel's path": "./wheels/torch-2.3.1-cp311-cp311-any.whl",
         "an old-style wildcard": "torch>=2.3.*",
     }
 )
 def test_lines_that_keep_the_check_on(findings, case):
     [found] = findings({**CODE, "requirements.txt": case}, requires=None)
-    assert "is new in 2.4" in found and "allows 2.3" in found
+    assert "is new in 2.4" in found and "fails on torch 2.3:" in found
 
 
 @cases(
     {
         "a release after the index": ("torch>=2.99", "no known release meets torch>=2.99"),
         "no lower bound": ("torch<3", "has no lower bound"),
-        "no requirement": ("torch=>2.1", "No range could be read from 'torch=>2.1'"),
     }
 )
 def test_what_cannot_be_checked_is_said_and_the_other_rules_run(report, case):
@@ -196,8 +250,70 @@ def test_what_cannot_be_checked_is_said_and_the_other_rules_run(report, case):
     assert note in " ".join(result["notes"])
 
 
-def test_a_damaged_setup_cfg_is_named(report):
-    assert "setup.cfg" in report({**CODE, "setup.cfg": "no section"})["notes"][0]
+@cases(
+    {
+        "no requirement": ({"requirements.txt": "torch=>2.1"}, "'torch=>2.1' in requirements.txt"),
+        "in the project table": (
+            {"pyproject.toml": "[project]\ndependencies = ['torch=>2.1']"},
+            "'torch=>2.1' in pyproject.toml",
+        ),
+        "a merge conflict": (
+            {"requirements.txt": "<<<<<<< HEAD\ntorch>=2.1\n=======\ntorch>=2.4\n>>>>>>> b"},
+            "requirements.txt has the markers of a merge conflict",
+        ),
+        "a missing file": ({"requirements.txt": "-r base.txt"}, "base.txt cannot be read"),
+        "a damaged setup.cfg": ({"setup.cfg": "no section"}, "setup.cfg"),
+    }
+)
+def test_a_declaration_that_cannot_be_read_stops_the_scan(tmp_path, case):
+    files, cause = case
+    write_files(tmp_path, {**CODE, **files})
+    for name in ("scan", "matrix"):
+        message = command(tmp_path, name, expect=2).stderr
+        assert cause in message and "--requires" in message
+    assert "CP301" in command(tmp_path, "scan", "--requires", "torch>=2.1", expect=1).stdout
+
+
+def test_a_damaged_file_after_the_range_only_gets_a_note(report):
+    files = {"setup.cfg": "[options]\ninstall_requires = torch>=2.1", "requirements.txt": "-r gone"}
+    assert "gone cannot be read" in report({**CODE, **files})["notes"][0]
+
+
+@cases(
+    {
+        "if and else": "if old: needs = ['torch>=1.13']\nelse: needs = ['torch>=2.1', 'torch<3']",
+        "appended": "needs = []\nif old: needs.append('torch>=1.13')\n"
+        "else: needs += ['torch>=2.1']",
+        "an expression": "needs = ['torch>=1.13' if old else 'torch>=2.1']",
+    }
+)
+def test_the_branches_of_a_setup_script_give_their_union(findings, case):
+    files = {
+        "a.py": "import torch\ntorch.compile",
+        "setup.py": f"{case}\nsetup(install_requires=needs)",
+    }
+    [found] = findings(files, requires=None)
+    assert "fails on torch 1.13:" in found
+
+
+def test_a_constraint_alone_declares_nothing(report):
+    files = {"requirements.txt": "numpy\n-c pins.txt", "pins.txt": "torch==2.1.2"}
+    assert report({**CODE, **files})["ranges"][0]["declared"] is None
+
+
+def test_a_module_called_setup_inside_a_package_is_no_project(findings):
+    files = {"setup.py": "setup(install_requires=['torch>=2.1'])", "pkg/__init__.py": ""}
+    files.update(
+        {"pkg/setup.py": "setup(install_requires=['torch>=2.4'])", "pkg/a.py": CODE["code.py"]}
+    )
+    assert len(findings(files, "pkg/a.py", requires=None)) == 1
+
+
+def test_files_that_each_include_all_the_earlier_ones(report):
+    """There are 2 ** 40 ways to the first."""
+    files = {f"requirements/{n}.txt": "".join(f"-r {m}.txt\n" for m in range(n)) for n in range(41)}
+    files["requirements/0.txt"] = "torch>=2.1"
+    assert report({**CODE, **files})["ranges"][0]["declared"] == "torch>=2.1"
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scanning import FAULTY, RIGHT, command
+from scanning import FAULTY, RIGHT, command, needs_symlinks
 
 FILES = {"a.py": FAULTY, "b.py": RIGHT, "lib/vendor/c.py": "float(torch.version.cuda)"}
 NEW = "import torch\ntorch.amp.custom_fwd\n"
@@ -52,17 +52,26 @@ def test_per_file_ignores(scan):
     assert codes(scan({}, "tests/deep/test_a.py")) == ["CP101"]
 
 
+@needs_symlinks
+def test_the_settings_hold_for_a_project_that_is_named_through_a_symlink(scan, tmp_path):
+    table = "[tool.tensor-compat]\nexclude = ['src/old']\nper-file-ignores = {'src/b.py' = ['CP1']}"
+    names = ["real/src/a.py", "real/src/b.py", "real/src/old/c.py"]
+    files = {"real/pyproject.toml": table, **dict.fromkeys(names, FAULTY)}
+    (tmp_path / "link").symlink_to("real", target_is_directory=True)
+    assert scan(files, "link")[-1] == scan({}, "real")[-1] == "1 fault in 2 files"
+
+
 def test_where_the_range_comes_from(scan):
     project = "[project]\ndependencies = ['numpy', 'Torch >= 2.1']\n"
     assert "--requires" in scan({"src/a.py": NEW}, expect=0)[-1]
-    assert "torch>=2.1 allows 2.1" in scan({"pyproject.toml": project}, "src/a.py")[0]
+    assert "on torch 2.1 to 2.3" in scan({"pyproject.toml": project}, "src/a.py")[0]
     table = "[tool.tensor-compat]\nrequires = ['torch>=2.2']\n"
-    assert "torch>=2.2 allows 2.2" in scan({"pyproject.toml": project + table})[0]
+    assert "on torch 2.2 to 2.3" in scan({"pyproject.toml": project + table})[0]
     scan({}, "--requires", "torch>=2.4", "--requires", "onnxruntime>=1.16", expect=0)
     nearer = (
         "[project]\ndependencies = [\"torch>=2.3; os_name=='nt'\", \"torch>=2.4; os_name!='nt'\"]"
     )
-    assert "allows 2.3" in scan({"src/pyproject.toml": nearer}, "src")[0]
+    assert "on torch 2.3:" in scan({"src/pyproject.toml": nearer}, "src")[0]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +82,7 @@ def test_where_the_range_comes_from(scan):
         ("", ["--requires", "torch=>2"], "not a requirement"),
         ("", ["--requires", "troch>=2"], "no range of torch or onnxruntime"),
         ("", ["--requires", "torch>=99"], "no known release meets torch>=99"),
-        ("", ["--fix", "--diff"], "not allowed with"),
+        ("", ["--fix", "--write-baseline"], "not allowed with"),
         ("[tool.tensor-compat]\nignored = []", [], "unknown key 'ignored'"),
         ("[tool.tensor-compat]\nignore = ['E501']", ["--ignore", "CP1"], "unknown code 'E501'"),
         ("[tool.tensor-compat]\nexclude = 'a.py'", [], "exclude must be a list"),

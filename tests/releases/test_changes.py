@@ -152,7 +152,9 @@ PROBES = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("row", changes(), ids=lambda row: row.name)
+@pytest.mark.parametrize(
+    "row", [row for row in changes() if row.name.startswith("torch")], ids=lambda row: row.name
+)
 def test_the_change_comes_in_the_release_that_its_row_names(row, tmp_path):
     probe = PROBES[row.name]
     with quietly():

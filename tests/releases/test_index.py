@@ -193,20 +193,43 @@ def since(*arguments, expect=0):
 
 
 @pytest.mark.parametrize(
-    ("name", "said", "gate"),
+    ("name", "said", "advice"),
     [
         (
             "torch.jit.script",
             "torch 1.0 to 2.15, and was removed in 2.16",
-            'matches("torch", "<2.16")',
+            "Use the plain function, or torch.compile, or require torch<2.16",
         ),
-        ("torch.amp.custom_fwd", "torch 2.4 to 2.16", 'at_least("torch", "2.4")'),
-        ("torch.nn.Linear.compile", "torch 2.1 to 2.16", 'at_least("torch", "2.1")'),
-        ("onnxruntime.OrtValue", "onnxruntime 1.6 to 1.32", 'at_least("onnxruntime", "1.6")'),
+        (
+            "torch.amp.custom_fwd",
+            "torch 2.4 to 2.16",
+            "On 1.6 to 2.3 use torch.cuda.amp.custom_fwd, with no device_type, or require "
+            "torch>=2.4",
+        ),
+        (
+            "torch.distributed.tensor.DTensor",
+            "torch 2.5 to 2.16",
+            "On 2.0 to 2.4 import it from torch.distributed._tensor, or require torch>=2.5",
+        ),
+        (
+            "torch.nn.Linear.compile",
+            "torch 2.1 to 2.16",
+            'Require torch>=2.1, or test hasattr(x, "compile")',
+        ),
+        (
+            "onnxruntime.OrtValue",
+            "onnxruntime 1.6 to 1.32",
+            'Require onnxruntime>=1.6, or test hasattr(onnxruntime, "OrtValue")',
+        ),
     ],
 )
-def test_since(name, said, gate):
-    assert since(name).stdout.startswith(f"{name} is in {said}\nGate it with compat.{gate}\n")
+def test_since(name, said, advice):
+    assert since(name).stdout.startswith(f"{name} is in {said}\n{advice}\n")
+
+
+def test_since_for_a_name_that_came_and_went():
+    printed = since("torch.distributed.fsdp.FullyShardedDataParallel._handles").stdout
+    assert ",<2.1" in printed and "at_least" not in printed
 
 
 @pytest.mark.parametrize(

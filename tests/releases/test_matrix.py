@@ -175,3 +175,34 @@ def test_our_own_rows_have_wheels_and_the_sweep_has_every_release():
         assert all(
             row["python"] in wheels[row[framework]] for row in swept + ours if row[framework]
         )
+
+
+@pytest.mark.parametrize(
+    ("python", "oldest", "newest"),
+    [("~3.8 || ^3.10", "py311-torch2.1.2", "torch2.16.0"), ("3.10", "py310-torch2.1.2", "py310-")],
+)
+def test_poetrys_notation_for_python(tmp_path, python, oldest, newest):
+    table = f"[tool.poetry.dependencies]\npython = '{python}'\ntorch = '^2.1'"
+    write_files(tmp_path, {"pyproject.toml": table})
+    first, last = rows("--ends", cwd=tmp_path)
+    assert first["name"] == oldest and newest in last["name"] and first["python"].count(".") == 1
+
+
+@cases(
+    {
+        "a file": ({"requirements-dev.txt": "hypothesis"}, {"files": ["requirements-dev.txt"]}),
+        "a group": ({"pyproject.toml": "[dependency-groups]\ndev = ['x']"}, {"groups": ["dev"]}),
+        "tests first": (
+            {"requirements-dev.txt": "", "requirements-test.txt": ""},
+            {"files": ["requirements-test.txt"]},
+        ),
+        "none": ({}, {}),
+    }
+)
+def test_the_requirements_for_development_stand_in_for_those_of_tests(tmp_path, case):
+    files, expected = case
+    write_files(tmp_path, {"setup.cfg": "", **files})
+    done = matrix("torch==2.4.1", "--format", "json", cwd=tmp_path)
+    [row] = json.loads(done.stdout)
+    assert {key: row[key] for key in ("files", "groups") if key in row} == expected
+    assert ("No requirements for tests were found" in done.stderr) == (not expected)

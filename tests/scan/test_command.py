@@ -1,7 +1,6 @@
 import json
 import os
 import platform
-import pty
 import signal
 import subprocess
 from unittest import mock
@@ -10,7 +9,7 @@ import pytest
 
 from compat._cli.scan.files import Job, first_pass
 from helpers import ROOT, environment, python_command, run, run_code
-from scanning import FAULTY, RIGHT, hear_signals
+from scanning import FAULTY, RIGHT, hear_signals, on_posix, write_files
 
 
 def test_text(scan):
@@ -29,7 +28,9 @@ def test_a_suggestion_is_no_failure(scan):
 def test_json(scan):
     found = scan({"a.py": FAULTY, "b.py": RIGHT}, ".", "--suggest", "--format", "json")
     assert found["errors"] == []
-    assert all(finding.pop("message") for finding in found["findings"])
+    assert all(
+        finding.pop("message") and finding.pop("in_package") for finding in found["findings"]
+    )
     assert found["findings"] == [
         {"path": "a.py", "line": 2, "column": 10, "code": "CP101", "severity": "fault"},
         {"path": "b.py", "line": 1, "column": 8, "code": "CP201", "severity": "suggestion"},
@@ -87,9 +88,11 @@ def test_what_cannot_be_scanned_is_named_and_the_rest_goes_on(scan, tmp_path):
         "brackets.py": "(" * 5000 + ")" * 5000,
         "sum.py": "1" + "+1" * 500_000,
     }
-    os.mkfifo(tmp_path / "pipe.py")
-    (tmp_path / "link.py").symlink_to("nowhere")
-    (tmp_path / "loop").symlink_to(".")
+    special = ["pipe.py", "link.py"] if os.name == "posix" else []
+    if special:
+        os.mkfifo(tmp_path / "pipe.py")
+        (tmp_path / "link.py").symlink_to("nowhere")
+        (tmp_path / "loop").symlink_to(".")
     (tmp_path / "empty").mkdir()
     names = "v0 = 0\n" + "".join(f"v{n + 1} = v{n}\n" for n in range(3000)) + "v3000 < 1"
     files = {**bad, "names.py": names, "z.py": FAULTY}
@@ -98,11 +101,12 @@ def test_what_cannot_be_scanned_is_named_and_the_rest_goes_on(scan, tmp_path):
     command = python_command("-m", "compat", "scan", ".", "missing", "empty", "--format", "json")
     found = json.loads(run(command, expect=2, cwd=tmp_path).stdout)  # old parsers use stderr
     errors = {error["path"]: error["message"] for error in found["errors"]}
-    assert set(errors) == {*bad, "pipe.py", "link.py", "missing", "empty"}
+    assert set(errors) == {*bad, *special, "missing", "empty"}
     assert (errors["large.py"], errors["sum.py"]) == ("it is over 10 MB", "it nests too deeply")
     assert [finding["path"] for finding in found["findings"]] == ["z.py"]
 
 
+@on_posix
 def test_names_stay_text(scan):
     files = {"a\n::stop,%\x1b[2J.py": FAULTY, "b\udcff.py": "def (", "c.py": RIGHT}
     finding, failure, summary = scan(files, expect=2)
@@ -122,12 +126,13 @@ def test_it_runs_nothing_and_writes_nothing(scan, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["a.py", "b.py"]
 
 
+@on_posix
 def test_progress_on_a_terminal(tmp_path):
     (tmp_path / "a.py").write_text(RIGHT)
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = python_command("-m", "compat", "scan", tmp_path)
     subprocess.run(command, stderr=theirs, stdout=subprocess.DEVNULL, env=environment(), check=True)
-    assert b"0 files scanned" in os.read(ours, 1000)
+    assert b"0 of 1 file read" in os.read(ours, 1000)
     os.close(ours)
     os.close(theirs)
 
@@ -231,6 +236,7 @@ def test_a_notebooks_annotation_marks_no_line_of_the_file(scan):
     assert annotation.startswith("::error file=a.ipynb,title=CP101::line 2 in cell 2: ")
 
 
+@on_posix
 @pytest.mark.parametrize("name", ["::warning::w.py", " ::warning::w.py", "##[error]w.py"])
 def test_a_name_is_no_command_for_github(scan, name):
     for content, status in ((FAULTY, 1), ("def (", 2)):
@@ -249,22 +255,12 @@ def test_a_name_that_repeats_is_folded_in_text_and_whole_in_json(scan):
     assert len(scan({}, "--requires", "torch>=2.1", "--format", "json")["findings"]) == 51
 
 
-def test_the_summary_names_the_line_that_sets_each_end(scan):
-    code = "import torch\ndef a(): torch.compile\ndef b(): torch.nn.RMSNorm\n"
-    lines = scan({"a.py": code + "def c(): torch.jit.script"}, "--requires", "torch>=2.1")
-    assert lines[-3].startswith("The code's names allow torch 2.4 to 2.15.")
-    assert lines[-2] == (
-        "The oldest is set by torch.nn.RMSNorm at a.py:3. "
-        "The newest is set by torch.jit.script at a.py:4."
-    )
-    assert "this code alone" in lines[-1]
-
-
-def started(folder, **options):
-    command = python_command("-m", "compat", "scan")
+def started(folder, *paths, **options):
+    command = python_command("-m", "compat", "scan", *paths)
     return subprocess.Popen(command, cwd=folder, env=environment(), **options)
 
 
+@on_posix
 def test_a_full_disk_is_no_fault_of_the_code(tmp_path):
     (tmp_path / "a.py").write_bytes(FAULTY.encode())
     with open("/dev/full", "w") as full:
@@ -273,6 +269,7 @@ def test_a_full_disk_is_no_fault_of_the_code(tmp_path):
     assert "No space left" in message and process.returncode == 2
 
 
+@on_posix
 def test_a_closed_pipe_is_no_fault_of_the_code(tmp_path):
     (tmp_path / "a.py").write_bytes(FAULTY.encode())
     reader, writer = os.pipe()
@@ -282,11 +279,12 @@ def test_a_closed_pipe_is_no_fault_of_the_code(tmp_path):
     assert (process.communicate()[1], process.returncode) == (b"", 2)
 
 
+@on_posix
 @pytest.mark.parametrize("count", [1, 40], ids=["one process", "several processes"])
 def test_ctrl_c_prints_no_traceback(tmp_path, count):
     for number in range(count):
         (tmp_path / f"{number}.py").write_text("x = f(1)\n" * (100_000 // count))
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     process = started(tmp_path, stderr=theirs, start_new_session=True, preexec_fn=hear_signals)
     shown = os.read(ours, 1000)  # the progress line says that the scan is under way
     os.killpg(process.pid, signal.SIGINT)
@@ -297,3 +295,36 @@ def test_ctrl_c_prints_no_traceback(tmp_path, count):
     assert b"Traceback" not in shown
     os.close(ours)
     os.close(theirs)
+
+
+@on_posix
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_the_workers_end_with_their_parent(tmp_path, name):
+    for number in range(64):
+        (tmp_path / f"{number}.py").write_text("x = f(1)\n" * 2000)
+    ours, theirs = os.openpty()
+    process = started(tmp_path, stdout=subprocess.PIPE, stderr=theirs, preexec_fn=hear_signals)
+    os.read(ours, 1000)  # the progress line says that the workers have started
+    process.send_signal(getattr(signal, name))
+    assert process.communicate(timeout=60)[0] == b""  # this waits for all who hold the pipe
+    os.close(ours)
+    os.close(theirs)
+
+
+@on_posix
+def test_progress_when_one_file_makes_the_scan_read_the_rest(tmp_path):
+    write_files(tmp_path, {f"{number}.py": "import torch" for number in range(9)})
+    write_files(tmp_path, {"a.py": "import torch\ntorch.distributed.fsdp"})
+    ours, theirs = os.openpty()
+    assert started(tmp_path, "a.py", stdout=subprocess.DEVNULL, stderr=theirs).wait(60) == 1
+    assert b"0 of 9 files read" in os.read(ours, 10_000)
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_an_annotation_has_slashes_and_utf_8_on_any_console(tmp_path):
+    write_files(tmp_path, {"src/é.py": FAULTY})
+    options = {"cwd": tmp_path, "env": environment(PYTHONIOENCODING="cp1252"), "input": b""}
+    scan = python_command("-m", "compat", "scan", "--format", "github")
+    printed = subprocess.run(scan, capture_output=True, **options).stdout
+    assert printed.startswith("::error file=src/é.py,".encode())

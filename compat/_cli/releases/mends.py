@@ -27,15 +27,16 @@ class Lack(NamedTuple):
 class Replacement(NamedTuple):
     """One row of replacements.toml, whose top says what each field means."""
 
-    name: str
+    names: list[str]
     use: str
+    keyword: str = ""
     needs: str = ""
 
 
 @lru_cache(maxsize=None)
 def replacements() -> list[Replacement]:
     rows = parse_toml(pkgutil.get_data(__name__, "replacements.toml") or b"")
-    return [Replacement(name, **row) for name, row in rows.items()]
+    return [Replacement(**row) for row in rows["replacement"]]
 
 
 @lru_cache(maxsize=None)
@@ -55,9 +56,9 @@ def mend(lack: Lack, allowed: ReleaseSet, *, has_compat: bool = False) -> str:
 def _replaced(lack: Lack, failing: ReleaseSet, allowed: ReleaseSet) -> str:
     for row in replacements():
         if _is_about(row, lack):
-            found = history(named(row.needs)) if row.needs else None
-            works_on = found.present - found.stub if found else allowed
-            if not allowed - works_on:
+            works_on = _works_on(named(row.needs)) if row.needs else allowed
+            # What stands in for a new name is for the old releases alone.
+            if not allowed - works_on and not failing & lack.works_on.before_first():
                 return f"use {row.use}"
             if failing & works_on:
                 return f"on {failing & works_on} use {row.use}"
@@ -66,14 +67,11 @@ def _replaced(lack: Lack, failing: ReleaseSet, allowed: ReleaseSet) -> str:
 
 def _is_about(row: Replacement, lack: Lack) -> bool:
     """Under any of the name's aliases."""
-    dotted, _, keyword = row.name.rstrip("=)").partition("(")
-    if keyword != lack.keyword or not (keyword or lack.is_the_name):
+    if row.keyword != lack.keyword or not (row.keyword or lack.is_the_name):
         return False
     name = lack.name.first(-1) if lack.name.parts[-1] == "__init__" else lack.name
-    if dotted == str(name):
-        return True
-    is_alike = dotted.endswith(f".{name.parts[-1]}")
-    return is_alike and bool(_as_one_object(named(dotted), name))
+    alike = [other for other in map(named, row.names) if other.parts[-1] == name.parts[-1]]
+    return any(str(other) == str(name) or _as_one_object(other, name) for other in alike)
 
 
 def _moved(name: Name, failing: ReleaseSet) -> str:
@@ -82,12 +80,23 @@ def _moved(name: Name, failing: ReleaseSet) -> str:
         return ""
     last = name.parts[-1]
     others = [named(f"{key}.{last}", key.count(".") + 1) for key in index.keys_with(last)]
-    others = [other for other in others if history(other).present & failing]
+    others = [other for other in others if _works_on(other) & failing]
+    if failing & history(name).present.after_last() and not _is_private(name):
+        # What is left of a removed name in a private module is no longer meant for users.
+        others = [other for other in others if not _is_private(other)]
     others = [other for other in others if str(other) != str(name) and _as_one_object(other, name)]
     if not others:
         return ""
-    best = min(others, key=lambda other: (len(failing - history(other).present), len(str(other))))
-    return f"on {history(best).present & failing} import it from {best.first(-1)}"
+    best = min(others, key=lambda other: (len(failing - _works_on(other)), len(str(other))))
+    return f"on {_works_on(best) & failing} import it from {best.first(-1)}"
+
+
+def _works_on(name: Name) -> ReleaseSet:
+    return history(name).present - history(name).stub
+
+
+def _is_private(name: Name) -> bool:
+    return any(part.startswith("_") for part in name.parts)
 
 
 def _as_one_object(first: Name, second: Name) -> ReleaseSet:

@@ -72,7 +72,8 @@ def _remarks(name: Name, found: History) -> Iterator[str]:
         yield f"In {deleted(name)} its package deletes the attribute: import from it by name"
     for use in ("call", "isinstance", "override"):
         for change in changes_of(name, use):
-            yield f"From {change.release}, {change.effect}: {change.advice} ({change.link})"
+            until = f" until {change.until}" if change.until else ""
+            yield f"From {change.release}{until}, {change.effect}: {change.advice} ({change.link})"
 
 
 def _never(shown: str, framework: str, absent: ReleaseSet) -> CompatValueError:

@@ -20,7 +20,7 @@ from .processes import Result, tuned_for_trees
 from .report import fixes, formats
 from .report.baseline import Baseline
 from .report.findings import Edit, Extent, Failure, Finding, Outcome
-from .rules.codes import RULES
+from .rules.codes import OF_FAULTS
 from .rules.rule import FAULT
 from .store import Store
 
@@ -197,9 +197,8 @@ def _print(outcome: Outcome, jobs: Jobs, options: argparse.Namespace) -> None:
     layout = formats.as_annotations if options.format == "github" else formats.as_text
     lines = list(layout([] if options.diff else outcome.findings, outcome.failures))
     listed = {code for own in jobs.by_root.values() for job in own for code in job.listed}
-    with_suggestions = any(finding.severity != FAULT for finding in outcome.findings) or any(
-        rule.code in listed for rule in RULES if rule.severity != FAULT
-    )
+    has_suggestions = any(finding.severity != FAULT for finding in outcome.findings)
+    with_suggestions = has_suggestions or not listed <= OF_FAULTS
     lines += formats.summary(
         outcome,
         options.format,

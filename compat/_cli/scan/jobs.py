@@ -15,7 +15,6 @@ from ..releases.ranges import why_unknown
 from .files import Job
 from .report.findings import Failure
 from .rules import codes
-from .rules.rule import FAULT
 
 
 class Jobs(NamedTuple):
@@ -83,9 +82,7 @@ def _files_at(
 
 def _job(path: str, project: Project, declared: Declared, options: argparse.Namespace) -> Job:
     selected = _selected(project, options)
-    listed = selected or {
-        rule.code for rule in codes.RULES if options.suggest or rule.severity == FAULT
-    }
+    listed = selected or set(codes.CODES if options.suggest else codes.OF_FAULTS)
     ignored = codes.named(project.table.get("ignore", []))  # checked even where a flag overrides it
     listed -= codes.named(options.ignore or []) or ignored
     hidden: set[str] = set()

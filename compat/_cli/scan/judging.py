@@ -23,7 +23,6 @@ from .meaning.summary import IMPORTS, MODULE_UNIT, ModuleSummary, Use
 from .report.findings import Finding, Limit
 from .rules import codes
 from .rules.exposure import Exposure
-from .rules.rule import FAULT
 
 # Given some releases, and an error or None: those on which a line runs, with no handler for that.
 RunsOn = Callable[[ReleaseSet, "type | None"], ReleaseSet]
@@ -150,12 +149,14 @@ def _absent(problem: Problem, of_the_use: list[Problem]) -> ReleaseSet:
 
 def _without_lesser(findings: list[Finding]) -> list[Finding]:
     """Each fault once. No suggestion on a line with a fault, and one at most for each place."""
-    faults = [finding for finding in findings if finding.severity == FAULT]
+    # A gate that is wrong only on a release to come outranks a mere rewrite too.
+    faults = [finding for finding in findings if finding.code in codes.OF_FAULTS]
     faulty = {(fault.place.cell, fault.place.line) for fault in faults}
     by_place = {
         finding.place: finding
         for finding in findings
-        if finding.severity != FAULT and (finding.place.cell, finding.place.line) not in faulty
+        if finding.code not in codes.OF_FAULTS
+        and (finding.place.cell, finding.place.line) not in faulty
     }
     distinct: dict[object, Finding] = {}
     for fault in faults:

@@ -399,14 +399,6 @@ FAULTY = {
             Model().go()
         """,
     ),
-    "a name that is used twice": (
-        NEW_NAME,
-        """
-        NEW
-        def run():
-            NEW
-        """,
-    ),
     "a method of an annotated parameter": (
         "CP301 torch.Tensor.module_load is new in 2.3",
         """

@@ -333,7 +333,7 @@ def test_a_gate_guards_only_with_the_right_bound(findings, case, gate):
 
     assert found_with(4) == []
     [found] = found_with(3)
-    assert "is new in 2.4, and torch>=2.1 allows 2.3" in found
+    assert "is new in 2.4, so this fails on torch 2.3:" in found
 
 
 @cases(OTHER_GUARDS)
@@ -397,11 +397,11 @@ def test_what_only_looks_like_a_fault(findings, case):
     assert findings(in_a_file(case), requires="torch>=1.13") == []
 
 
-def test_a_later_line_is_reported_for_the_releases_that_get_there(findings):
+def test_a_line_that_fails_by_accident_hides_no_later_one(findings):
     code = "torch.compiler.is_compiling\ntorch.compiler.is_dynamo_compiling\nNEW"
-    first, second = findings(in_a_file(code))
-    assert "new in 2.3, and torch>=2.1 allows 2.1" in first
-    assert "new in 2.4, and torch>=2.1 allows 2.3" in second
+    first, second, third = findings(in_a_file(code))
+    assert all("new in 2.3, so this fails on torch 2.1 to 2.2" in each for each in (first, second))
+    assert "new in 2.4, so this fails on torch 2.1 to 2.3" in third
 
 
 def test_a_line_in_one_branch_hides_nothing_after_it(findings):

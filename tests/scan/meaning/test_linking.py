@@ -126,12 +126,54 @@ def test_the_order_and_the_summary(scan):
     assert first.startswith("pkg/b.py:4:1: CP302") and second.startswith("pkg/a.py:3:5: CP301")
     assert summary == [
         "2 faults in 5 files",
-        "The code's names allow torch 2.3 to 2.15. "
         "The project declares torch>=2.1, in the command line.",
+        "The package's names allow torch 2.3 to 2.15. "
         "The oldest is set by torch.compiler.is_compiling at pkg/a.py:3. "
         "The newest is set by torch.jit.script at pkg/b.py:4.",
         "That is for this code alone: --deps also checks what it imports.",
+        "Requiring torch>=2.3 ends 1 fault.",
+        "Requiring torch<2.16 ends 1 fault.",
     ]
     [found] = scan({}, "--requires", "torch>=2.1", "--format", "json")["ranges"]
     releases = [f"2.{n}" for n in range(3, 16)]
-    assert found == {"declared": "torch>=2.1", "source": "the command line", "releases": releases}
+    assert found == {
+        "declared": "torch>=2.1",
+        "source": "the command line",
+        "releases": releases,
+        "package": releases,
+        "rest": None,
+        "floors": [{"release": "2.3", "ends": 1}],
+        "ceilings": [{"release": "2.16", "ends": 1}],
+    }
+
+
+@cases(
+    {
+        "setattr over two lines": ("setattr(\n    torch.amp, 'custom_fwd', f)", "amp.custom_fwd"),
+        "two names at once": ("torch.amp.custom_fwd, torch.amp.b = f, g", "amp.custom_fwd"),
+        "a second module in an import": ("import os, torch.distributed.fsdp", "distributed.fsdp"),
+        "import_module": (
+            "import importlib\nimportlib.import_module('torch.distributed.fsdp')",
+            "distributed.fsdp",
+        ),
+        "a class's own attribute": ("class Box:\n    module_load = None", "x[0].module_load"),
+    }
+)
+def test_another_file_counts_however_it_is_written(findings, case):
+    other, use = case
+    files = {"a.py": f"import torch\n{'' if use[0] == 'x' else 'torch.'}{use}"}
+    assert len(findings(files)) == 1
+    files["b.py"] = f"import torch\n{other}"
+    assert findings(files) == findings(files, "a.py") == []
+
+
+def test_an_attribute_that_its_file_sets_from_outside_has_no_known_class(findings):
+    code = """
+        class Model:
+            def __init__(self):
+                self.layer = torch.nn.Linear(1, 1)
+            def go(self):
+                self.layer.set_submodule
+        """
+    assert len(findings(code)) == 1
+    assert findings(code + "model.layer = Mine()") == []

@@ -12,6 +12,7 @@ from scanning import FAULTY, can_fix, cases, command, files_in
 
 HEADER = "import torch\nfrom packaging.version import parse\n"
 PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])\n"
+BASE = 'policy="base"'
 
 
 def test_old_pythons_refuse_before_changing_anything(tmp_path):
@@ -51,10 +52,13 @@ if (  # why
     ("before", "after"),
     [
         ("float(torch.version.cuda) >= 11.8", 'compat.at_least("torch.cuda", "11.8")'),
-        (PARTS + "major >= 2 and minor >= 1", PARTS + 'compat.at_least("torch", "2.1")'),
-        ("torch.__version__ <= '2.4.0'", 'compat.matches("torch", "<=2.4.0")'),
-        ("torch.__version__.startswith('2.1')", 'compat.matches("torch", "==2.1.*")'),
-        ("1 if'2.1'in torch.__version__ else 2", '1 if compat.matches("torch", "==2.1.*") else 2'),
+        (PARTS + "major >= 1 and minor >= 9", PARTS + f'compat.at_least("torch", "1.9", {BASE})'),
+        ("torch.__version__ <= '2.4.0'", f'compat.matches("torch", "<=2.4.0", {BASE})'),
+        ("torch.__version__.startswith('2.1')", f'compat.matches("torch", "==2.1.*", {BASE})'),
+        (
+            "1 if'2.1'in torch.__version__ else 2",
+            f'1 if compat.matches("torch", "==2.1.*", {BASE}) else 2',
+        ),
     ],
 )
 def test_each_kind_of_fix(scan, tmp_path, before, after):
@@ -107,6 +111,37 @@ def test_the_diff_is_what_a_fix_writes(scan, tmp_path):
 
 
 @can_fix
+def test_fix_with_diff_means_diff(scan, tmp_path):
+    assert scan({"a.py": FAULTY}, "--fix", "--diff") == scan({}, "--diff")
+    assert (tmp_path / "a.py").read_bytes() == FAULTY.encode()
+
+
+@can_fix
+def test_a_rewritten_gate_answers_as_before_on_a_nightly(scan, tmp_path):
+    scan(
+        {"a.py": f"{HEADER}new = parse(torch.__version__) >= parse('2.12')"},
+        "--fix",
+        "--suggest",
+        expect=0,
+    )
+    names = {}
+    with compat.testing.override_version("torch", "2.5.0.dev20240801"):
+        exec((tmp_path / "a.py").read_text().replace("import torch\n", ""), names)
+    assert names["new"] is False
+
+
+@can_fix
+def test_an_import_of_compat_below_the_gate_is_not_enough(scan, tmp_path):
+    scan(
+        {"a.py": "import torch\nnew = torch.version.cuda >= '11.0'\nimport compat\n"},
+        "--fix",
+        expect=0,
+    )
+    lines = (tmp_path / "a.py").read_text().splitlines()
+    assert lines[1:3] == ["import compat", 'new = compat.at_least("torch.cuda", "11.0")']
+
+
+@can_fix
 def test_rewritten_right_gates_answer_as_before_on_final_releases(scan, tmp_path):
     gates = [f"(major, minor) {sign} (2, 4)" for sign in ("<", "<=", ">", ">=")]
     gates += [f"major {sign} 2" for sign in ("<", "<=", ">", ">=")]
@@ -120,7 +155,7 @@ def test_rewritten_right_gates_answer_as_before_on_final_releases(scan, tmp_path
     ]
     code = HEADER + PARTS + "".join(f"answers.append({gate})\n" for gate in gates)
     summary, note = scan({"a.py": code}, "--fix", "--suggest", expect=0)
-    assert summary.endswith(f"; {len(gates)} fixed") and "nightly" in note
+    assert summary.endswith(f"; {len(gates)} fixed") and "needs tensor-compat" in note
 
     def answers(text, version):
         names = {"torch": SimpleNamespace(__version__=version), "parse": parse, "answers": []}

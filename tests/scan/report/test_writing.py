@@ -1,14 +1,13 @@
 """Whatever happens during `--fix`, each file is wholly old or wholly new."""
 
 import os
-import resource
 import signal
 import sys
 
 import pytest
 
 from helpers import python_command, run
-from scanning import can_fix, hear_signals, write_files
+from scanning import can_fix, hear_signals, on_posix, write_files
 
 pytestmark = can_fix
 OLD = "import torch\ntorch.version.cuda >= '11.0'\n"
@@ -38,12 +37,16 @@ def fix_with(tmp_path, tmp_path_factory):
     def fixed(line, before, expect):
         script = tmp_path_factory.mktemp("script") / "interrupted.py"
         script.write_text(INTERRUPTED.format(function=before, line=line))
-        return run(python_command(script), expect=expect, cwd=tmp_path, preexec_fn=hear_signals)
+        prepare = hear_signals if os.name == "posix" else None
+        return run(python_command(script), expect=expect, cwd=tmp_path, preexec_fn=prepare)
 
     return fixed
 
 
+@on_posix
 def test_a_write_that_fails_loses_nothing_and_is_not_counted(tmp_path):
+    import resource
+
     large = OLD + "# padding\n" * 30_000
     write_files(tmp_path, {"large.py": large, "small.py": OLD})
     done = run(
@@ -57,6 +60,7 @@ def test_a_write_that_fails_loses_nothing_and_is_not_counted(tmp_path):
     assert "1 fault in 2 files; 1 fixed; 1 not fixed" in done.stdout
 
 
+@on_posix
 @pytest.mark.parametrize("moment", ["os.fsync", "command.replace_file"])
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_leaves_whole_files_and_no_others(fix_with, tmp_path, name, moment):
@@ -81,6 +85,7 @@ def test_a_result_that_does_not_compile_is_not_written(scan, tmp_path):
     assert contents(tmp_path) == {"a.py": code}
 
 
+@on_posix
 def test_modes_and_symlinks_survive(scan, tmp_path):
     write_files(tmp_path, {"real.txt": OLD})
     (tmp_path / "real.txt").chmod(0o751)
@@ -99,7 +104,9 @@ def test_hard_links_are_not_broken(scan, tmp_path):
     assert (tmp_path / "a.py").samefile(tmp_path / "twin.txt")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
+@pytest.mark.skipif(
+    os.name != "posix" or os.geteuid() != 0, reason="only root can give a file to another user"
+)
 def test_the_owner_stays_or_the_file_is_left_alone(scan, fix_with, tmp_path):
     write_files(tmp_path, {"a.py": OLD})
     os.chown(tmp_path / "a.py", 1234, 5678)

@@ -10,10 +10,10 @@ REPORTED = {
     "a function of this file": (
         """
         def now():
-            return V(ort.__version__)
-        now() != V('1.17.0')
+            return V(triton.__version__)
+        now() != V('3.1.0')
         """,
-        "onnxruntime",
+        "triton",
     ),
     "a helper with a sign": ("is_torch_version('>', '2.2')", 'compat.at_least("torch", "2.3")'),
     "a helper with an operator": ("compare_version('torch', operator.le, '2.2.0')", "<=2.2.0"),
@@ -59,3 +59,7 @@ def test_reported(after_header, case):
 @cases(HARMLESS)
 def test_harmless(after_header, case):
     assert faults(after_header(case)) == []
+
+
+def test_a_package_whose_builds_have_no_label(after_header):
+    assert faults(after_header("V(ort.__version__) != V('1.17.0')")) == []

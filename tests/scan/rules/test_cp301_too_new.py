@@ -7,8 +7,7 @@ REPORTED = {
     "an attribute": (
         "torch.amp.custom_fwd",
         "torch>=2.1",
-        "torch.amp.custom_fwd is new in 2.4, and torch>=2.1 allows 2.1: "
-        'gate it with compat.at_least("torch", "2.4")',
+        "torch.amp.custom_fwd is new in 2.4, so this fails on torch 2.1 to 2.3: ",
     ),
     "an import, and not its later use": (
         """
@@ -24,8 +23,7 @@ REPORTED = {
         amp.custom_fwd.x
         """,
         "torch~=2.3.0",
-        "torch.amp.custom_fwd is new in 2.4, and torch~=2.3.0 allows 2.3: "
-        "no allowed release has it",
+        "torch.amp.custom_fwd is new in 2.4, so this fails on torch 2.3: ",
     ),
     "a module": (
         "import torch.distributed.device_mesh",
@@ -65,11 +63,6 @@ REPORTED = {
         "torch.backends.cuda.matmul.fp32_precision",
         "torch>=2.1",
         "torch.backends.cuda.matmul.fp32_precision is new in 2.9",
-    ),
-    "the names of one import": (
-        "from torch.compiler import assume_constant_result, is_compiling, set_stance",
-        "torch>=2.0",
-        "torch.compiler.set_stance is new in 2.6",
     ),
     "onnxruntime's": (
         """
@@ -122,3 +115,8 @@ def test_reported(findings, case):
 def test_silent(findings, case):
     code, spec = case
     assert findings(code, requires=spec) == []
+
+
+def test_each_name_of_one_import(findings):
+    first, second = findings("from torch.amp import autocast, custom_fwd, GradScaler")
+    assert "custom_fwd is new in 2.4" in first and "GradScaler is new in 2.3" in second

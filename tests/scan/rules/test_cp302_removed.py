@@ -10,15 +10,14 @@ REPORTED = {
         def f(): ...
         """,
         "torch",
-        "torch.jit.script was removed in 2.16, and torch allows 2.16: "
-        'gate it with compat.matches("torch", "<2.16")',
+        "torch.jit.script was removed in 2.16, so this fails on torch 2.16: ",
     ),
     "an import": ("from torch._six import inf", "torch>=1.8", "torch._six.inf was removed in 2.0"),
     "a stub": ("torch.solve(b, a)", "torch>=1.8", "torch.solve was removed in 1.12"),
     "a name that no allowed release has": (
         "torch.symeig(x)",
         "torch>=2.4",
-        "torch.symeig was removed in 2.0, and torch>=2.4 allows 2.4: no allowed release has it",
+        "torch.symeig was removed in 2.0, so this fails on torch 2.4 to 2.16: ",
     ),
     "a name that came back": (
         """
@@ -29,10 +28,33 @@ REPORTED = {
         "torch>=2.1",
         "torch.optim.Optimizer._cuda_graph_capture_health_check is missing from 2.11,",
     ),
+    "a parameter that became positional-only": (
+        "torch.set_default_dtype(d=torch.float64)",
+        "torch>=2.1",
+        "torch.set_default_dtype(d=) was removed",
+    ),
+    "a constructor that is gone": (
+        """
+        class Mine(torch.utils.data.Sampler):
+            def __init__(self, rows):
+                super().__init__(rows)
+        """,
+        "torch>=2.1",
+        "torch.utils.data.Sampler with 1 positional argument was removed",
+    ),
+    "an attribute of the FSDP wrapper": (
+        """
+        from torch.distributed.fsdp import FullyShardedDataParallel
+        def handles(model: FullyShardedDataParallel):
+            return model._handles, model.process_group, model.mixed_precision, model.my_layer
+        """,
+        "torch>=2.0",
+        "torch.distributed.fsdp.FullyShardedDataParallel._handles was removed in 2.1",
+    ),
     "with no range": (
         "torch.jit.script",
         None,
-        "torch.jit.script was removed in 2.16, and the newest is 2.16",
+        "torch.jit.script was removed in 2.16, so this fails on torch 2.16: ",
     ),
 }
 

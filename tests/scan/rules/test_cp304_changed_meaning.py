@@ -88,3 +88,11 @@ def test_issubclass_counts_as_isinstance_does(findings):
     code = "import torch\nissubclass(kind, torch.optim.lr_scheduler._LRScheduler)"
     [found] = findings(code, requires="torch>=1.13")
     assert found.startswith("CP304")
+
+
+def test_a_session_with_no_providers(findings):
+    code = "import onnxruntime\nonnxruntime.InferenceSession(path%s)"
+    [found] = findings(code % "", requires="onnxruntime>=1.14")
+    assert "Until 1.16.1, it raises on a build for a GPU" in found
+    assert findings(code % ", providers=mine", requires="onnxruntime>=1.14") == []
+    assert findings(code % "", requires="onnxruntime>=1.16.1") == []

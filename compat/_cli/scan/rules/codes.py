@@ -28,7 +28,7 @@ from . import (
     cp306_deprecated,
     cp307_changed_default,
 )
-from .rule import FileRule, UseRule
+from .rule import FAULT, FileRule, UseRule
 
 RULES: list[FileRule | UseRule] = [
     cp101_text_order.RULE,
@@ -56,6 +56,7 @@ RULES: list[FileRule | UseRule] = [
 FILE_RULES = [rule for rule in RULES if isinstance(rule, FileRule)]
 USE_RULES = [rule for rule in RULES if isinstance(rule, UseRule)]
 CODES = [rule.code for rule in RULES]
+OF_FAULTS = frozenset(rule.code for rule in RULES if rule.severity == FAULT)
 # What a fault becomes if it errs only on releases that are not allowed.
 OUTSIDE_THE_RANGE = cp303_one_answer.RULE
 

@@ -26,9 +26,9 @@ def by_row(exposure: Exposure, code: str) -> Iterator[Verdict]:
     if problem.trouble is Trouble.CHANGED and row and row.code == code:
         sides = _both_sides(exposure)
         if sides:
-            when = f"in {problem.releases}" if row.until else f"from {row.release}"
-            cause = f"{problem.text} differs between the allowed releases. {when.capitalize()}"
-            yield Verdict(f"{cause}, {row.effect}", row.advice, sides)
+            cause = f"changes in {row.release}, and the project allows releases on both sides"
+            when = f"Until {row.until}" if row.until else "From then on"
+            yield Verdict(f"{problem.text} {cause}. {when}, {row.effect}", row.advice, sides)
 
 
 def _both_sides(exposure: Exposure) -> tuple[ReleaseSet, ...]:

@@ -11,7 +11,7 @@ from ...trees import FUNCTIONS
 from ..meaning import guards, operations
 from ..meaning.conditions import truth
 from ..meaning.reading import Reading
-from ..meaning.values import Foreign, Gate, Installed, Value, settled
+from ..meaning.values import Foreign, Gate, Installed, Marker, Value, settled
 
 _SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, ast.Module)
 
@@ -48,7 +48,9 @@ class File:
 
     def answer(self, condition: ast.expr, package: str, version: str) -> bool | None:
         """What a condition gives for any version. None if that depends on something else."""
-        return guards.answer(truth(self.notes.values.get(condition)), package, version)
+        value = self.notes.values.get(condition)
+        guard = value.guard if type(value) is Marker else truth(value)
+        return guards.answer(guard, package, version)
 
     def is_reached(self, condition: ast.expr, package: str, version: str) -> bool:
         """Whether the branches and the exits before a condition let the version through."""
