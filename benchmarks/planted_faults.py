@@ -18,18 +18,20 @@ from pathlib import Path
 PACKAGES = """accelerate==1.16.0 deepspeed==0.20.3 fairscale==0.4.13 kornia==0.10.0
     megatron-core==0.12.1 monai==1.6.2 peft==0.22.0 pytorch-lightning==2.6.6 timm==1.0.32
     torchmetrics==1.9.0""".split()
+TYPE_CHECKING = ("TYPE_CHECKING", "typing.TYPE_CHECKING")
 FAULT = "import torch as planted; planted.amp.custom_fwd"
 
 
 def places(block, lines):
-    """The statements that start a line, outside the body of any `try`."""
+    """The statements that start a line, outside the body of any `try` or `if TYPE_CHECKING`."""
     for statement in block:
         is_first_on_its_line = not lines[statement.lineno - 1][: statement.col_offset].strip()
         is_elif = lines[statement.lineno - 1].lstrip().startswith("elif")
         if is_first_on_its_line and not is_elif and not getattr(statement, "decorator_list", None):
             yield statement
+        never_runs = isinstance(statement, ast.If) and ast.unparse(statement.test) in TYPE_CHECKING
         for field in ("body", "orelse", "finalbody"):
-            if not (field == "body" and isinstance(statement, ast.Try)):
+            if not (field == "body" and (never_runs or isinstance(statement, ast.Try))):
                 yield from places(getattr(statement, field, []), lines)
         for handler in getattr(statement, "handlers", []):
             yield from places(handler.body, lines)

@@ -1,6 +1,7 @@
 """Running the scan as a user does, on files in a folder of their own."""
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -15,6 +16,7 @@ import pytest
 
 from compat._cli.main import main
 
+RECURSION_LIMIT = sys.getrecursionlimit()
 FAULTY = "import torch\nx = 'é', torch.version.cuda >= '11.0'"
 RIGHT = "size = t.numel() * t.element_size()\n"
 # The cases of the rules about gates follow this, and may use PARTS or CUDA as a line of their own.
@@ -71,6 +73,9 @@ def command(folder, *arguments, expect=None):
                 status = main(None)
             except SystemExit as refusal:
                 status = refusal.code
+            finally:  # the scan sets these for the life of its process
+                gc.enable()
+                sys.setrecursionlimit(RECURSION_LIMIT)
     output.seek(0)
     done = subprocess.CompletedProcess(arguments, status, output.read(), errors.getvalue())
     assert expect in (None, status), done.stdout + done.stderr

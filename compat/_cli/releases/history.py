@@ -189,10 +189,16 @@ def not_loaded(name: Name) -> ReleaseSet:
         left_out = flag({key: releases & as_module}, f"-{part}")
         if left_out:
             # Code that has come this far has loaded the package, as torch._dynamo loads on demand.
-            with_the_package: Places = {}
-            load(key, with_the_package)
-            unloaded |= left_out - with_the_package.get(f"{key}.{part}", NOTHING)
+            unloaded |= left_out - _loaded_with(key).get(f"{key}.{part}", NOTHING)
     return unloaded
+
+
+@lru_cache(maxsize=None)
+def _loaded_with(package: str) -> Places:
+    """The package's own submodules that importing it loads in the end."""
+    loaded: Places = {}
+    load(package, loaded)
+    return {key: where for key, where in loaded.items() if key.rpartition(".")[0] == package}
 
 
 def deleted(name: Name) -> ReleaseSet:

@@ -40,6 +40,7 @@ from typing import Any, Dict, Iterator, List, NamedTuple, Tuple
 from packaging.version import Version
 
 FILE_NAME = "index.xz"
+_ALIAS = re.compile(r" (\w+=[\w.]+)(?= |$)")
 Wheels = Dict[str, List[str]]  # each patch, oldest first, and the Pythons that have a Linux wheel
 
 
@@ -94,11 +95,15 @@ def facts_of(key: str) -> Iterator[tuple[str, int]]:
         yield from _parsed(lines[position])
 
 
-def keys_with(attribute: str) -> list[str]:
-    """The modules and classes that have an attribute of this name, in any release."""
-    fact = re.compile(rf" {re.escape(attribute)}(?:[ =]|$)")
-    lines = [line for line in _load()[1] if attribute in line]
-    return [line.partition(" ")[0] for line in lines if fact.search(line)]
+@lru_cache(maxsize=None)
+def aliases() -> dict[str, list[str]]:
+    """For each fact such as "name=key": the modules and classes that have it, in any release."""
+    owners: dict[str, list[str]] = {}
+    for line in _load()[1]:
+        owner = line[: line.find(" ")]
+        for fact in _ALIAS.findall(line):
+            owners.setdefault(fact, []).append(owner)
+    return owners
 
 
 def _parsed(line: str) -> Iterator[tuple[str, int]]:

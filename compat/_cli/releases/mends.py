@@ -79,7 +79,10 @@ def _moved(name: Name, failing: ReleaseSet) -> str:
     if CALL in name.parts:
         return ""
     last = name.parts[-1]
-    others = [named(f"{key}.{last}", key.count(".") + 1) for key in index.keys_with(last)]
+    places = history(name).places
+    owners = [key.rpartition(".")[0] for key in places if key.endswith(f".{last}")]
+    owners += [owner for key in places for owner in index.aliases().get(f"{last}={key}", [])]
+    others = [named(f"{owner}.{last}", owner.count(".") + 1) for owner in owners]
     others = [other for other in others if _works_on(other) & failing]
     if failing & history(name).present.after_last() and not _is_private(name):
         # What is left of a removed name in a private module is no longer meant for users.

@@ -73,12 +73,17 @@ class ReleaseSet:
 
     def __str__(self) -> str:
         """Such as "1.0 to 1.4 and 2.1", for a set of one framework's releases."""
-        runs = []
-        for is_inside, run in groupby(enumerate(_members()), lambda at: self._bits >> at[0] & 1):
-            minors = [index.minor_of(version) for _, (_, version) in run]
-            if is_inside:
-                runs.append(" to ".join(dict.fromkeys([minors[0], minors[-1]])))
-        return " and ".join(runs)
+        return _as_text(self._bits)
+
+
+@lru_cache(maxsize=None)
+def _as_text(bits: int) -> str:
+    runs = []
+    for is_inside, run in groupby(enumerate(_members()), lambda at: bits >> at[0] & 1):
+        minors = [index.minor_of(version) for _, (_, version) in run]
+        if is_inside:
+            runs.append(" to ".join(dict.fromkeys([minors[0], minors[-1]])))
+    return " and ".join(runs)
 
 
 @lru_cache(maxsize=None)

@@ -54,6 +54,7 @@ class Cache:
                     path: entry for path, entry in self._entries.items() if os.path.exists(path)
                 }
                 _write(self._path, pickle.dumps(kept, pickle.HIGHEST_PROTOCOL))
+                self._has_changed = False
             self._path.touch()
             by_age = sorted(self._path.parent.iterdir(), key=os.path.getmtime)
             for old in by_age[:-_PROJECTS_KEPT]:

@@ -16,7 +16,7 @@ from .files import Job, Scanned
 from .jobs import Jobs, jobs_for
 from .linking.dependencies import not_installed
 from .linking.project import Project
-from .processes import Result, tuned_for_trees
+from .processes import Result, tune_for_trees
 from .report import fixes, formats
 from .report.baseline import Baseline
 from .report.findings import Edit, Extent, Failure, Finding, Outcome
@@ -32,9 +32,9 @@ def run(options: argparse.Namespace) -> int:
     encoding = "utf-8" if options.format == "github" else None
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     jobs, store = jobs_for(options), Store(is_cached=not options.no_cache)
-    with tuned_for_trees():
-        outcome = _scan_and_fix(jobs, store, options)
-        store.save()
+    tune_for_trees()
+    outcome = _scan_and_fix(jobs, store, options)
+    store.save()
     _print(outcome, jobs, options)
     return 2 if outcome.failures else int(any(finding.is_a_fault for finding in outcome.findings))
 
@@ -54,6 +54,7 @@ def _scan_and_fix(jobs: Jobs, store: Store, options: argparse.Namespace) -> Outc
     baselines = {root: Baseline(root) for root in jobs.by_root}
     every_job = [job for own_jobs in jobs.by_root.values() for job in own_jobs]
     results = _read(store, every_job)
+    store.save()  # now, as this takes memory too, and Ctrl-C should not lose the work so far
     project = _linked(results, store)
     outcome, with_accepted = _outcome(jobs, results, project, baselines, options)
     if not (options.fix or options.diff):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple
+from typing import Callable
 
 from ..releases.ranges import Range
 from ..releases.release_set import ReleaseSet, every_release
@@ -13,15 +13,29 @@ from .rules import cp301_too_new, cp302_removed
 Exposed = Callable[[ReleaseSet], ReleaseSet]  # those of some releases on which a use runs unguarded
 
 
-class _Uses(NamedTuple):
-    too_new: list[tuple[Limit, Exposed]]
-    removed: list[tuple[Limit, Exposed]]
+class _End:
+    """The releases that the uses on one side leave, and the uses that rule out the others."""
+
+    def __init__(self, framework: str) -> None:
+        self.left = every_release(framework)
+        self._deciding: list[Limit] = []
+
+    def add(self, limit: Limit, releases: ReleaseSet, exposed: Exposed) -> None:
+        # Most uses rule out nothing new, and so need no search for their guards.
+        ruled_out = releases & self.left and exposed(releases & self.left)
+        if ruled_out:
+            self.left -= ruled_out
+            self._deciding.append(limit._replace(releases=ruled_out))
+
+    def ruling_out(self, release: ReleaseSet) -> Limit | None:
+        return next((limit for limit in self._deciding if limit.releases & release), None)
 
 
 class Extents:
     def __init__(self, declared: list[Range]) -> None:
+        self._ranges = {allowed.framework: allowed for allowed in declared}
         self._parts: set[bool] = set()  # whether in the package, for each file that was scanned
-        self._uses: dict[Range, dict[bool, _Uses]] = {allowed: {} for allowed in declared}
+        self._ends: dict[tuple[str, bool], tuple[_End, _End]] = {}
 
     def add_file(self, in_package: bool) -> None:
         self._parts.add(in_package)
@@ -36,43 +50,30 @@ class Extents:
         exposed: Exposed,
     ) -> None:
         """A line whose finding is silenced sets no end."""
-        uses = self._uses.setdefault(allowed, {}).setdefault(in_package, _Uses([], []))
+        self._ranges[allowed.framework] = allowed
+        old_end, new_end = self._ends_of(allowed.framework, in_package)
         early = problem.releases & problem.fine_on.before_first()
-        for rule, releases, listed in (
-            (cp301_too_new.RULE, early, uses.too_new),
-            (cp302_removed.RULE, problem.releases - early, uses.removed),
-        ):
-            if releases and not rule.code.startswith(silenced):
-                listed.append((limit._replace(releases=releases), exposed))
+        if not cp301_too_new.RULE.code.startswith(silenced):
+            old_end.add(limit, early, exposed)
+        if not cp302_removed.RULE.code.startswith(silenced):
+            new_end.add(limit, problem.releases - early, exposed)
 
     def worked_out(self) -> list[Extent]:
         return [
-            Extent(allowed, *(self._span(allowed, part) for part in (True, False)))
-            for allowed in self._uses
+            Extent(allowed, *(self._span(framework, part) for part in (True, False)))
+            for framework, allowed in self._ranges.items()
         ]
 
-    def _span(self, allowed: Range, in_package: bool) -> Span | None:
+    def _ends_of(self, framework: str, in_package: bool) -> tuple[_End, _End]:
+        if (framework, in_package) not in self._ends:
+            self._ends[framework, in_package] = _End(framework), _End(framework)
+        return self._ends[framework, in_package]
+
+    def _span(self, framework: str, in_package: bool) -> Span | None:
         if in_package not in self._parts:
             return None
-        uses = self._uses[allowed].get(in_package, _Uses([], []))
-        everything = every_release(allowed.framework)
-        (new_enough, too_new), (old_enough, removed) = (_left(everything, each) for each in uses)
-        below = everything & new_enough.before_first()
-        above = everything & old_enough.after_last()
-        oldest = next((limit for limit in too_new if limit.releases & below.last()), None)
-        newest = next((limit for limit in removed if limit.releases & above.first()), None)
-        return Span(new_enough & old_enough, oldest, newest)
-
-
-def _left(
-    releases: ReleaseSet, uses: list[tuple[Limit, Exposed]]
-) -> tuple[ReleaseSet, list[Limit]]:
-    """The releases that no use rules out, and the uses that rule out the others."""
-    deciding = []
-    # The widest first. Most of the others then rule out nothing new, and need no search.
-    for limit, exposed in sorted(uses, key=lambda use: -len(use[0].releases)):
-        ruled_out = limit.releases & releases and exposed(limit.releases & releases)
-        if ruled_out:
-            releases -= ruled_out
-            deciding.append(limit._replace(releases=ruled_out))
-    return releases, deciding
+        old_end, new_end = self._ends_of(framework, in_package)
+        below = every_release(framework) & old_end.left.before_first()
+        above = every_release(framework) & new_end.left.after_last()
+        oldest, newest = old_end.ruling_out(below.last()), new_end.ruling_out(above.first())
+        return Span(old_end.left & new_end.left, oldest, newest)

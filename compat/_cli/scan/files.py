@@ -56,9 +56,8 @@ class Candidate(NamedTuple):
 class Scanned(NamedTuple):
     summary: Packed
     candidates: list[Candidate]
-    outside_the_range: list[
-        tuple[str, str]
-    ]  # the code and name of what another range makes a fault
+    # The code and the name of each hit that another range would make a fault.
+    outside_the_range: list[tuple[str, str]]
     plan: Plan | None
     # Besides the job, it depends only on these.
     digest: bytes
@@ -121,8 +120,8 @@ def _scanned(job: Job, document: documents.Document) -> Scanned:
         )
         candidates.append(Candidate(finding, hit.helpers, hit.cleared_by))
     plan = Plan(document.digest, *editor.import_edit()) if editor else None
-    summary = reading.summary
-    return Scanned(packed(summary), candidates, outside, plan, document.digest, summary.targets)
+    for_linking = packed(reading.summary, reading.uses)
+    return Scanned(for_linking, candidates, outside, plan, document.digest, reading.targets)
 
 
 def _hits(file: File, job: Job) -> Iterator[tuple[FileRule, Hit]]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
+from itertools import islice
 from typing import Callable, Iterator
 
 from ..._versions.names import FRAMEWORKS
@@ -23,6 +24,7 @@ from .meaning.summary import IMPORTS, MODULE_UNIT, ModuleSummary, Use
 from .report.findings import Finding, Limit
 from .rules import codes
 from .rules.exposure import Exposure
+from .rules.rule import UseRule
 
 # Given some releases, and an error or None: those on which a line runs, with no handler for that.
 RunsOn = Callable[[ReleaseSet, "type | None"], ReleaseSet]
@@ -48,7 +50,7 @@ class Judge:
             for finding, behind, cleared_by in scanned.candidates
             if not helpers.mention(self._linker, summary.path, behind, cleared_by)
         ]
-        for use in summary.uses:
+        for use in self._project.uses(summary):
             runs_on = partial(self._reach.runs_on, summary.path, use.context)
             found += self._of_use(job, summary, use, runs_on, in_package)
         return [finding._replace(in_package=in_package) for finding in _without_lesser(found)]
@@ -61,7 +63,7 @@ class Judge:
             summary = loaded.summary
             faults = job._replace(path=summary.path, listed=job.listed & {"CP301", "CP302"})
             in_package = guesses.is_shipped(from_home(own[loaded.chain[0]].path))
-            for use in summary.uses:
+            for use in self._project.uses(summary):
                 if use.context.unit == MODULE_UNIT:
                     runs_on = partial(self._runs_in_dependency, loaded, use)
                     for finding in self._of_use(faults, summary, use, runs_on, in_package):
@@ -87,24 +89,21 @@ class Judge:
             return
         allowed, found = self._ranges[owner.framework], problems(owner, use.access)
         silenced = (*use.ignored, *job.hidden)
-        rules = [
-            r for r in codes.USE_RULES if r.code in job.listed and not r.code.startswith(silenced)
-        ]
+        reported: set[str] = set()  # one use gets each code once
         earlier = NOTHING  # where an earlier problem of this same use has stopped it
-        has_compat = partial(self._has_compat, summary.path)
         for problem in found:
             exposed = partial(self._exposed, summary, use, problem, runs_on, earlier)
             if problem.releases & allowed.releases:
+                has_compat = partial(self._has_compat, summary.path)
                 exposure = Exposure(
                     problem, use.access, allowed, exposed, _absent(problem, found), has_compat
                 )
-                for rule in list(rules):
-                    for cause, advice, needs in rule.check(exposure):
-                        rules.remove(rule)  # one use gets each code once
+                for rule in _rules(job.listed, (*silenced, *reported)):
+                    for cause, advice, needs in islice(rule.check(exposure), 1):
+                        reported.add(rule.code)
                         at_import = use.context.unit == MODULE_UNIT
                         about = rule.code, rule.severity, problem.text, cause, advice, at_import
                         yield Finding(job.path, use.place, *about, needs=needs)
-                        break
             if problem.error is not None:
                 earlier |= problem.releases
                 limit = Limit(problem.releases, job.path, use.place, problem.text)
@@ -132,6 +131,11 @@ class Judge:
         releases = runs_on(wanted, AttributeError if is_a_submodule else problem.error)
         is_mended = releases and supplies.is_mended(self._linker, summary.path, use, problem)
         return NOTHING if is_mended else releases
+
+
+@lru_cache(maxsize=None)
+def _rules(listed: frozenset[str], left_out: tuple[str, ...]) -> list[UseRule]:
+    return [r for r in codes.USE_RULES if r.code in listed and not r.code.startswith(left_out)]
 
 
 def _promised(allowed: Range) -> ReleaseSet:

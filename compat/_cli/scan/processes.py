@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import gc
 import os
@@ -61,29 +62,18 @@ def _in_workers(batches: list[list[Job]], processes: int, total: int) -> list[Re
         raise CompatRuntimeError("a scanning process died, perhaps for want of memory") from None
 
 
-@contextlib.contextmanager
-def tuned_for_trees() -> Iterator[None]:
-    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-    _tune()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if was_collecting:
-            gc.enable()
-
-
-def _tune() -> None:
+def tune_for_trees() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     # Left on, the collector spends a third of the time going through trees that are still in use.
     gc.disable()
+    atexit.register(gc.freeze)  # and at the exit, a second on going through all the summaries
 
 
 def _start_a_worker(reader: Connection, writer: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, with no traceback
     writer.close()  # so only the parent has this end, which closes however the parent ends
     threading.Thread(target=_end_with_the_parent, args=[reader], daemon=True).start()
-    _tune()
+    tune_for_trees()
 
 
 def _end_with_the_parent(reader: Connection) -> None:

@@ -30,7 +30,7 @@ HEADER = "import contextlib, operator, torch\nfrom outside import coin, expect_e
 HEADER += "from packaging.version import parse\n"
 MAX_COINS = 5
 # Each has a BODY. A capital word and a number stand for a new condition, and # for a new number.
-# Lines after "@top" go to the top level of the file, and those after "@new" to a new module, pkg/m#.
+# Lines after "@top" go to the file's top level, and those after "@new" to a new module, pkg/m#.
 SHAPES = [
     "if COND1:\n    BODY",
     "if COND1:\n    pass\nelse:\n    BODY",

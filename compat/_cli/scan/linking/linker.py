@@ -55,6 +55,7 @@ class Linker:
         self._top = self._frame = Frame(None, {})
         # For a module that is being imported. Its own imports are not followed in turn.
         self._importing = Frame(None, {})
+        self._of_uses = Frame(None, {})  # no other file needs these answers, so they are let go
         self._frames: dict[str, Frame] = {}  # by arguments, while the outermost call is followed
         self._open_frames = self._depth = 0
         self._near = ""  # the file whose use is being linked
@@ -73,8 +74,11 @@ class Linker:
 
     def value(self, value: Value, near: str) -> Value:
         """What a value of the file `near` is. The result holds nothing that is still pending."""
+        if near != self._near:
+            self._of_uses = Frame(None, {})
         self._start(near)
-        return self._at_the_top(value)
+        found: Value = self._in_frame(self._of_uses, self._resolve, value)
+        return found
 
     def _start(self, near: str) -> None:
         """Afresh, since an error may have ended the last question midway."""

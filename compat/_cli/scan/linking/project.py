@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import os
 import pickle
+import zlib
 from pathlib import Path, PurePath
-from typing import Callable, Dict, Iterable, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional
 
 from ...disk import remembered
 from ...project.files import python_files
 from ...project.settings import project_of
 from ..meaning import guesses, imports
-from ..meaning.summary import LOADS, ModuleSummary, keys_of
+from ..meaning.summary import LOADS, ModuleSummary, Use, keys_of
 from ..syntax import documents
 
 # After this many searches of the unread files, reading them all is cheaper than searching on.
@@ -26,11 +27,20 @@ class Packed(NamedTuple):
     """A summary as it leaves a worker or the cache, with the keys that it is found by."""
 
     keys: tuple[str, ...]
-    pickled: bytes
+    summary: bytes
+    uses: bytes  # apart, as they are half of the memory, and only their own file needs them
 
 
-def packed(summary: ModuleSummary) -> Packed:
-    return Packed(tuple(set(keys_of(summary))), pickle.dumps(summary, pickle.HIGHEST_PROTOCOL))
+def packed(summary: ModuleSummary, uses: list[Use]) -> Packed:
+    return Packed(tuple(set(keys_of(summary))), _pickled(summary), _pickled(uses))
+
+
+def _pickled(value: object) -> bytes:
+    return zlib.compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), level=1)
+
+
+def _unpickled(data: bytes) -> Any:
+    return pickle.loads(zlib.decompress(data))
 
 
 # Given some files: the summary of each, or None for one that cannot be read.
@@ -84,9 +94,15 @@ class Project:
                 self._packed.update(self._summarize([real]))
             if real not in self._summaries:
                 found = self._packed.get(real)
-                self._summaries[real] = found and pickle.loads(found.pickled)
+                self._summaries[real] = found and _unpickled(found.summary)
             self._summaries[path] = self._summaries[real]
         return self._summaries[path]
+
+    def uses(self, summary: ModuleSummary) -> list[Use]:
+        found = self._packed[summary.path]
+        assert found is not None  # the summary came from it
+        uses: list[Use] = _unpickled(found.uses)
+        return uses
 
     def files_with(self, near: str, kind: str, word: str) -> list[str]:
         """The files in the home of `near` whose summary has the key. A path's word is its end."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...releases.history import Name, Places, load, not_loaded
 from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet
-from ..meaning.summary import ModuleSummary
+from ..meaning.summary import ModuleSummary, frameworks_imported_by
 from .project import Project, home
 
 
@@ -16,25 +16,25 @@ class Submodules:
 
     def unloaded(self, summary: ModuleSummary, module: Name, wanted: ReleaseSet) -> ReleaseSet:
         """The wanted releases on which no import loads the module, even by way of another."""
-        wanted -= self._in_file(summary).get(str(module), NOTHING)
-        return wanted and wanted - self._in_home(summary.path, module.framework).get(
-            str(module), NOTHING
-        )
+        key = str(module)
+        # The quickest answers first: this one needs no other file, and the next is shared by all.
+        if any(f"{dotted}.".startswith(f"{key}.") for dotted in frameworks_imported_by(summary)):
+            return NOTHING
+        wanted -= self._imported(summary.path, module.framework).get(key, NOTHING)
+        return wanted and wanted - self._loaded_on_demand(summary).get(key, NOTHING)
 
-    def _in_file(self, summary: ModuleSummary) -> Places:
-        if summary.path not in self._by_file:
-            loaded = self._by_file[summary.path] = {}
-            for statement in summary.imports:
-                if type(statement.module) is Name:
-                    load(f"{statement.module}.{statement.name}".rstrip(".*"), loaded)
-            for name in summary.touched:  # reading the attribute may load it
-                load(str(name), loaded, EVERYTHING - not_loaded(name))
-        return self._by_file[summary.path]
-
-    def _in_home(self, near: str, framework: str) -> Places:
+    def _imported(self, near: str, framework: str) -> Places:
         key = home(near), framework
         if key not in self._by_home:
             loaded = self._by_home[key] = {}
             for dotted in self._project.imported_names(near, framework):
                 load(dotted, loaded)
         return self._by_home[key]
+
+    def _loaded_on_demand(self, summary: ModuleSummary) -> Places:
+        """Reading an attribute such as torch._dynamo loads it."""
+        if summary.path not in self._by_file:
+            loaded = self._by_file[summary.path] = {}
+            for name in summary.touched:
+                load(str(name), loaded, EVERYTHING - not_loaded(name))
+        return self._by_file[summary.path]

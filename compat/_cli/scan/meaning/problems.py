@@ -67,7 +67,7 @@ class Problem(NamedTuple):
     keyword: str = ""  # if that is what is missing
 
 
-@lru_cache(maxsize=None)
+@lru_cache(maxsize=4096)  # all those of a large project would take 16 MB
 def problems(owner: Name, access: Access) -> list[Problem]:
     """In the order in which running the code would meet them."""
     whole = owner.then(*access.attributes)

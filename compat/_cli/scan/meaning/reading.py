@@ -107,10 +107,18 @@ class Reading:
             self.volatile = rebound_from_inside(document.tree)
         self.evaluates_annotations = True  # until `from __future__ import annotations`
         self.has_star_imports = False
+        self.uses: list[Use] = []
+        # What the disk said of each import, by its dotted name and its number of leading dots.
+        self.targets: dict[tuple[str, int], imports.Target] = {}
         self._references: set[tuple[str, Reference]] = set()
+        self._context = Context(MODULE_UNIT, guards.ALWAYS, NOTHING_CAUGHT)
 
     def context(self) -> Context:
-        return Context(self.at.unit, self.at.reached, self.at.caught)
+        """Lines in a row share one object, which keeps a summary small."""
+        at, last = self.at, self._context
+        if not (at.reached is last.guard and at.unit == last.unit and at.caught is last.caught):
+            self._context = Context(at.unit, at.reached, at.caught)
+        return self._context
 
     @contextlib.contextmanager
     def inside(self, unit: int, outer: Scope[Binding], instance: Instance | None) -> Iterator[None]:
@@ -131,7 +139,7 @@ class Reading:
 
     def import_target(self, dotted: str, level: int = 0) -> imports.Target:
         target = imports.target_of(dotted, level, os.path.dirname(self.summary.path))
-        self.summary.targets[dotted, level] = target
+        self.targets[dotted, level] = target
         return target
 
     def require(self, test: Guard, error: type | None) -> None:
@@ -174,7 +182,7 @@ class Reading:
         elif context.caught:
             self.may_check(pending(_succeeds, owner, access, context.caught))
         place = self.document.place(node)
-        self.summary.uses.append(Use(owner, access, context, place, self.ignores.at(node)))
+        self.uses.append(Use(owner, access, context, place, self.ignores.at(node)))
         return found
 
     def _is_supplied(self, owner: Name, access: Access) -> bool:

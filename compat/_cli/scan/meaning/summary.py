@@ -1,4 +1,7 @@
-"""All that the linker needs to know of one file. It is plain data, with no tree, and is cached."""
+"""All that the linker needs to know of one file: its summary, and its uses of the frameworks.
+
+They are plain data, with no tree, and are cached.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from ...releases.history import Name
 from ...releases.release_set import ReleaseSet
 from ..syntax.documents import Place
 from .guards import ALWAYS, Guard
-from .imports import Target, with_its_packages
+from .imports import with_its_packages
 from .problems import Access
 from .values import Defined, Foreign, Module, Value
 
@@ -72,12 +75,15 @@ class Unit:
     members: dict[str, Value] = field(default_factory=dict)  # a module's names, or a class's
     attributes: dict[str, Value] = field(default_factory=dict)  # what methods assign to `self`
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Through the constructor, objects share their attributes' names, which saves memory."""
+        return Unit, tuple(vars(self).values())
+
 
 @dataclass
 class ModuleSummary:
     path: str  # absolute
     units: list[Unit] = field(default_factory=list)
-    uses: list[Use] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
     references: dict[str, list[Reference]] = field(default_factory=dict)  # by name
     # The attributes that the file assigns on anything but `self`, and the switches that it sets.
@@ -88,8 +94,6 @@ class ModuleSummary:
     is_script: bool = False  # it tests `__name__`, so it may be run and not imported
     failing_imports: dict[type, ReleaseSet] = field(default_factory=dict)  # of the top level
     touched: set[Name] = field(default_factory=set)  # such as torch._dynamo, which loads on demand
-    # What the disk said of each import, by its dotted name and its number of leading dots.
-    targets: dict[tuple[str, int], Target] = field(default_factory=dict)
 
 
 # A key is one of these letters and then a word. The project finds summaries by their keys.
@@ -103,14 +107,19 @@ def keys_of(summary: ModuleSummary) -> Iterator[str]:
     for unit in summary.units:
         if unit.is_class:
             yield from (DEFINES + name for name in (*unit.members, *unit.attributes))
+    yield from (LOADS + dotted for dotted in frameworks_imported_by(summary))
     for statement in summary.imports:
         module = statement.module
-        if type(module) is Name:
-            yield LOADS + f"{module}.{statement.name}".rstrip(".*")
-        elif type(module) is Foreign and module.path.partition(".")[0] == "compat":
+        if type(module) is Foreign and module.path.partition(".")[0] == "compat":
             yield IMPORTS + "compat"
         else:
             yield from (IMPORTS + base for base in bases_loaded_by(statement))
+
+
+def frameworks_imported_by(summary: ModuleSummary) -> list[str]:
+    """The dotted names of what the file imports from a framework."""
+    own = [statement for statement in summary.imports if type(statement.module) is Name]
+    return [f"{statement.module}.{statement.name}".rstrip(".*") for statement in own]
 
 
 def bases_loaded_by(statement: Import) -> list[str]:
