@@ -97,6 +97,24 @@ def many_ranks():
     dist.destroy_process_group()
 
 
+def beside_another_model():
+    from torch.distributed.fsdp import fully_shard
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    dist.init_process_group("fake", rank=0, world_size=8, store=FakeStore())
+    mesh = dist.init_device_mesh(DEVICE, (8,))
+    clipped = fully_shard(torch.nn.Linear(8, 8, bias=False, device=DEVICE), mesh=mesh)
+    clipped.weight.grad = torch.ones_like(clipped.weight)
+    clip = timed("compat.clip_grad_norm_(parameters, 1e9)", 20, parameters=[clipped.weight])
+    alone = min(clip() for _ in range(25))
+    other = torch.nn.Sequential(*(torch.nn.Linear(8, 8, device=DEVICE) for _ in range(300)))
+    for module in [*other, other]:
+        fully_shard(module, mesh=mesh)
+    name = "one FSDP2 parameter, beside a model of 600"
+    compare(name, "before that model was made", 1.1, clip, lambda: alone)
+    dist.destroy_process_group()
+
+
 if __name__ == "__main__":
     # torchrun gives each rank one thread.
     for threads in sorted({torch.get_num_threads(), 1} if DEVICE == "cpu" else {1}):
@@ -108,3 +126,5 @@ if __name__ == "__main__":
         compiled(dtype)
     if WANTED in "ranks":
         many_ranks()
+    if WANTED in "another model":
+        beside_another_model()

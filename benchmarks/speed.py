@@ -99,6 +99,12 @@ def totals():
     theirs = timed("sizes(model)", 10, model=model, sizes=compute_module_sizes)
     compare("total_bytes, 300 tensors", "compute_module_sizes", 1.2, ours, theirs)
 
+    words = torch.nn.Linear(32, 32)
+    words.vocabulary = {f"word{number}": number for number in range(250_000)}
+    ours = timed("compat.total_bytes(words)", 1, words=words)
+    theirs = timed("vocabulary.copy()", 1, vocabulary=words.vocabulary)
+    compare("total_bytes, a vocabulary of 250,000 words", "copying that dict", None, ours, theirs)
+
     columns = [part for _ in range(300) for part in torch.empty(4096, 12).chunk(3, 1)]
     ours = timed("compat.total_bytes(x)", 1, x=columns)
     rows = [part for _ in range(300) for part in torch.empty(4096, 12).chunk(3, 0)]

@@ -36,7 +36,7 @@ def table(headings, rows):
 
 def matrix():
     label = (ROOT / "tox.ini").read_text(encoding="utf-8").split("native =")[0]
-    rows = re.findall(r"py3(\d+)-(?=torch|ort|bare)(?:torch([\d.]+))?-?(?:ort([\d.]+))?", label)
+    rows = re.findall(r"py3(\d+)-(?=torch|ort|bare)(?:torch([\d.]+))?-?(?:ort([\w.]+))?", label)
     return table(["Python", "torch", "onnxruntime"], [[f"3.{py}", *rest] for py, *rest in rows])
 
 
@@ -44,11 +44,12 @@ def sweep():
     with (ROOT / "scripts" / "sweep.tsv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     lines = []
-    for framework in REPOSITORIES:
-        for result in dict.fromkeys(row["result"] for row in rows):
-            versions = [row[framework] for row in rows if row["result"] == result]
-            lines.append([framework, ", ".join(filter(None, versions)), result])
-    return table(["Framework", "Releases", "Quick tests"], lines)
+    for source, result in dict.fromkeys((row["source"], row["result"]) for row in rows):
+        alike = [row for row in rows if (row["source"], row["result"]) == (source, result)]
+        for framework in REPOSITORIES:
+            versions = ", ".join(filter(None, (row[framework] for row in alike)))
+            lines += [[f"{framework} from {source}", versions, result]] if versions else []
+    return table(["Build", "Releases", "Quick tests"], lines)
 
 
 def since(change):

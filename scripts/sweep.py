@@ -2,8 +2,10 @@
 
     python scripts/sweep.py [TEXT...] [-- PYTEST_ARGUMENTS]
 
-With TEXT, such as torch2.6, only the rows whose tox name holds it run. Each environment and its
-downloads are deleted before the next is made. Afterwards, run generate_docs.py.
+With TEXT, such as torch2.6 or Debian, only the rows whose name holds it run. Each environment is
+deleted before the next is made. Afterwards, run generate_docs.py.
+
+conda-forge's rows need micromamba, and Debian's needs Debian 12's python3-torch and python3-venv.
 """
 
 import csv
@@ -17,7 +19,10 @@ from pathlib import Path
 import compat
 from compat._cli.releases import index
 
-TABLE = Path(__file__).with_name("sweep.tsv")
+TABLE = Path(__file__).resolve().with_name("sweep.tsv")
+ROOT = TABLE.parent.parent
+# The support page is generated from the results, so it is stale until the sweep ends.
+QUICK = ["-q", "-k", "not generated_parts", "-m", "not slow and not native and not no_framework"]
 
 
 def read_rows():
@@ -35,7 +40,8 @@ def write_rows(rows):
 def name_of(row):
     factors = [("py", row["python"].replace(".", "")), ("torch", row["torch"])]
     factors.append(("ort", row["onnxruntime"]))
-    return "-".join(factor + version for factor, version in factors if version)
+    name = "-".join(factor + version for factor, version in factors if version)
+    return name if row["source"] == "PyPI" else f"{row['source']}-{name}"
 
 
 def requirements(row):
@@ -48,22 +54,48 @@ def requirements(row):
     return wanted
 
 
-def run(row, pytest_arguments):
+def from_pypi(row, folder, arguments):
     name = name_of(row)
+    command = [sys.executable, "-m", "tox", "-c", ROOT, "--workdir", folder]
+    command += ["-x", f"tox.env_list={name}", "-e", name]
+    command += ["-x", "testenv.deps+=" + "\n".join(requirements(row))]
+    command += ["-x", "testenv.commands=pytest {posargs}"]  # without coverage
+    return [[*command, "--", *arguments]]
+
+
+def from_conda_forge(row, folder, arguments):
+    packages = [f"python={row['python']}", "pip", "numpy", f"pytorch-cpu={row['torch']}"]
+    packages += [f"onnxruntime={row['onnxruntime']}=*cpu"] if row["onnxruntime"] else []
+    create = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
+    return [[*create, "-p", folder / "env", *packages], *tested_in(folder / "env", row, arguments)]
+
+
+def from_debian(row, folder, arguments):
+    create = ["/usr/bin/python3", "-m", "venv", "--system-site-packages", folder / "env"]
+    return [create, *tested_in(folder / "env", row, arguments)]
+
+
+def tested_in(prefix, row, arguments):
+    python = prefix / "bin" / "python"
+    check = f"import torch; assert torch.__version__.split('+')[0] == {row['torch']!r}"
+    install = [python, "-m", "pip", "install", "-q", "pytest", "hypothesis", ROOT]
+    return [[python, "-c", check], install, [python, "-m", "pytest", *arguments]]
+
+
+# For each source of builds: the commands that install a row in a folder, and test it.
+COMMANDS = {"PyPI": from_pypi, "conda-forge": from_conda_forge, "Debian": from_debian}
+
+
+def run(row, pytest_arguments):
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "tox", "-c", TABLE.parent.parent, "--workdir", folder]
-        command += ["-x", f"tox.env_list={name}", "-e", name]
-        command += ["-x", "testenv.deps+=" + "\n".join(requirements(row))]
-        command += ["-x", "testenv.commands=pytest {posargs}"]  # without coverage
-        # The support page is generated from the results, so it is stale until the sweep ends.
-        command += ["--", "-q", "-k", "not generated_parts"]
-        command += ["-m", "not slow and not native and not no_framework"]
-        command += pytest_arguments
         environment = {**os.environ, "UV_CACHE_DIR": os.path.join(folder, "cache")}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        print(done.stdout, done.stderr, flush=True)
-        return "failed"
+        for command in COMMANDS[row["source"]](row, Path(folder), QUICK + pytest_arguments):
+            # Away from the checkout's own compat/, so that the installed package is what runs.
+            where = {"cwd": ROOT / "tests", "env": environment}
+            done = subprocess.run(command, capture_output=True, text=True, **where)
+            if done.returncode:
+                print(done.stdout, done.stderr, flush=True)
+                return "failed"
     return f"passed with {compat.__version__}"
 
 

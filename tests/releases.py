@@ -18,7 +18,6 @@ TORCH = {
     "1.3": ["qint8", "qint32", "per-channel qint8"],
     "1.6": ["complex64", "complex128", "lazy negation", "packed weights"],
     "1.8": ["quint4x2", "lazy modules", "jit.freeze"],
-    "1.7": ["parameters that DDP ignores"],
     "1.9": ["meta", "meta modules", "inference mode"],
     "1.10": ["error_if_nonfinite", "CSR", "negative views"],
     "1.11": ["quint2x4", "wrapper", "zero tensors"],

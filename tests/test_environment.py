@@ -16,16 +16,17 @@ NAME = os.environ.get("TOX_ENV_NAME", "")
 pytestmark = [pytest.mark.skipif(not NAME, reason="not run by tox")]
 if NAME.startswith("native"):
     pytestmark.append(pytest.mark.native)
+IS_CURRENT = "current" in NAME or NAME == "quick"
 
 
 def named(factor):
-    found = re.search(rf"(?:^|-){factor}([\d.]+)", NAME)
+    found = re.search(rf"(?:^|-){factor}(\d[^-]*)", NAME)
     return found and found[1]
 
 
 @pytest.mark.parametrize(("module", "factor"), [("torch", "torch"), ("onnxruntime", "ort")])
 def test_frameworks(module, factor):
-    if not named(factor) and "current" not in NAME:
+    if not named(factor) and not IS_CURRENT:
         assert importlib.util.find_spec(module) is None
         assert compat.detect(module).status == "missing"
         return
@@ -40,9 +41,9 @@ def test_frameworks(module, factor):
 
 def test_the_other_optional_modules():
     """A test skips where one of these is absent, so the newest row must have them all."""
-    has_framework = named("torch") or named("ort") or "current" in NAME
+    has_framework = named("torch") or named("ort") or IS_CURRENT
     assert bool(importlib.util.find_spec("numpy")) == bool(has_framework)
-    if not NAME.startswith("native") and ("current" in NAME or named("torch") == "2.16.0"):
+    if not NAME.startswith("native") and (IS_CURRENT or named("torch") == "2.16.0"):
         assert importlib.util.find_spec("ml_dtypes") and importlib.util.find_spec("mypy")
 
 

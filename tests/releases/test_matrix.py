@@ -165,7 +165,7 @@ def test_the_example_has_the_tox_ini_that_the_command_prints():
 
 def test_our_own_rows_have_wheels_and_the_sweep_has_every_release():
     with (ROOT / "scripts" / "sweep.tsv").open(encoding="utf-8-sig", newline="") as file:
-        swept = list(csv.DictReader(file, delimiter="\t"))
+        swept = [row for row in csv.DictReader(file, delimiter="\t") if row["source"] == "PyPI"]
     ours = re.findall(r"py3(\d+)-torch([\d.]+)-ort([\d.]+)", (ROOT / "tox.ini").read_text())
     ours = [{"python": f"3.{py}", "torch": torch, "onnxruntime": ort} for py, torch, ort in ours]
     for framework in ("torch", "onnxruntime"):

@@ -15,7 +15,8 @@ from releases import require
 LOOK = """
 import json, sys, warnings
 import compat, packaging.specifiers, compat._versions.distributions
-sys.path[:] = [p for p in sys.path if "site-packages" not in p]  # hide the real frameworks
+# Hide the real frameworks. Debian's folder is called dist-packages.
+sys.path[:] = [p for p in sys.path if not p.endswith(("site-packages", "dist-packages"))]
 {setup}
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
