@@ -68,7 +68,7 @@ def test_other_code_runs_or_is_quoted_from_a_tested_file(page):
     blocks = re.findall(r"(?s)(?:<!-- from (\S+) -->\n)?```(?:python|cmake)\n(.*?)```", read(page))
     for source, code in blocks:
         if source:
-            quoted = [textwrap.indent(code, " " * depth) for depth in (0, 4, 8, 12)]
+            quoted = [textwrap.indent(code, " " * depth) for depth in range(0, 20, 4)]
             assert any(each in read(ROOT / source) for each in quoted)
         else:
             exec(code, {})

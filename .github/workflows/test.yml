@@ -24,7 +24,7 @@ jobs:
         shell: bash
         # Combined coverage needs every row in one folder, so it is left to `tox -m matrix`.
         run: |
-          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; echo ecosystem; echo example; } |
+          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; echo ecosystem; echo deepspeed0.16; echo example; } |
             grep -vx -e erase -e coverage | jq -Rnc '[inputs] | unique')
           echo "envs=$envs" >> "$GITHUB_OUTPUT"
 
@@ -66,7 +66,7 @@ jobs:
       - run: python -m pip install tox tox-uv
       - run: python -m tox
 
-  # The other tests use POSIX terminals, pipes and paths, or Linux's loopback interface.
+  # The slow tests start ranks, which use Linux's loopback interface and inherited pipes.
   other-systems:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
@@ -80,7 +80,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: python -m pip install tox tox-uv
-      - run: tox -e current -- -m "not slow and not native" clipping feeds pooling scalars sizes
+      - run: tox -e current -- -m "not slow and not native" clipping feeds pooling project releases scalars scan sizes versions
 
   nightly:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

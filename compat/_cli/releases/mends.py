@@ -44,9 +44,13 @@ def mend(lack: Lack, allowed: ReleaseSet, *, has_compat: bool = False) -> str:
     """The ways out, best first, for a project that allows these releases."""
     framework, failing = lack.name.framework, lack.fails_on & allowed
     bound = f"require {framework}{_specifier(lack, allowed)}"
+    # Nobody lowers a floor to get back a name that has been removed.
+    is_long_gone = not lack.works_on - allowed.before_first()
     instead = _replaced(lack, failing, allowed) or (lack.is_the_name and _moved(lack.name, failing))
     if instead:
-        return f"{instead}, or {bound}"
+        return instead if is_long_gone else f"{instead}, or {bound}"
+    if is_long_gone:
+        return "no allowed release has it, so remove it, or write what it did yourself"
     if not lack.works_on & allowed:
         return f"no allowed release has it, so {bound}"
     probe = "" if has_compat else _probe(lack, allowed)

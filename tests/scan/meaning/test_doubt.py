@@ -115,6 +115,14 @@ UNGUARDED = {
         # file: pkg/setup_model.py
         model.fused = True
         """,
+    "a flag that changes after the first call": """
+        fused = GATE
+        def step():
+            print(torch.__version__)
+            fused and NEW
+        step()
+        fused = ready()
+        """,
     "a constant flag": "VERBOSE = False\nif VERBOSE: NEW",
     "a constant that branches set": "x = False\nif ready: x = None\nif x: NEW",
     "a constant that is passed to a helper": """

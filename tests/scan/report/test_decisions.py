@@ -80,6 +80,11 @@ def test_a_gate_that_is_wrong_only_on_a_release_to_come_is_a_suggestion(scan, fl
             "on 2.0 to 2.2 use torch.cuda.amp.GradScaler(), or require torch>=2.3",
         ),
         "a removed method": ("torch.ones(1).qr()", "use torch.linalg.qr(a), or require torch<2.14"),
+        "a name that went before the floor": (
+            "torch.nn.RNNCellBase.check_forward_input",
+            "no allowed release has it, so remove it, or write what it did yourself",
+        ),
+        "that, with a replacement": ("torch.symeig(a)", 'use torch.linalg.eigh(a, UPLO="U")'),
         "a name": ("torch.uint16", 'require torch>=2.3, or test hasattr(torch, "uint16")'),
         "an import": ("from torch import uint16", "require torch>=2.3, or catch the ImportError"),
         "a name in a new module": (

@@ -77,7 +77,7 @@ def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlo
 
     reading.deferred.unread[defined.unit] = read_body
     if unit.tests_arguments:
-        reading.deferred.eager.add(defined.unit)
+        reading.deferred.eager[defined.unit] = node
 
 
 def _defaults(reading: Reading, given: ast.arguments) -> dict[str, Value]:

@@ -246,12 +246,25 @@ def _with_the_version_returned(
             reading.deferred.passed.setdefault((function.unit, key), passed)
     if type(result) is not Pending:
         return result
-    if function.unit in reading.deferred.eager:
+    body = reading.deferred.eager.get(function.unit)
+    if (
+        body
+        and function.unit in reading.deferred.unread
+        and not _reads_a_changing_flag(reading, body)
+    ):
         reading.deferred.read(function.unit)
     returned = operations.version_in(reading.summary.units[function.unit].result)
     if type(returned) is Installed:
         return result._replace(guess=returned._replace(is_certain=False))
     return result
+
+
+def _reads_a_changing_flag(reading: Reading, function: ast.FunctionDef) -> bool:
+    """Such a function cannot be read early, as a later call may find another value in the flag."""
+    names = {node.id for node in ast.walk(function) if type(node) is ast.Name}
+    bindings = ((name, reading.at.scope.look_up(name)) for name in names)
+    flags = (name for name, binding in bindings if binding and type(binding.value) in _FLAGS)
+    return any(map(reading.is_reassigned, flags))
 
 
 def _use_stand_ins(reading: Reading, node: ast.Call, callee: Name, given: dict[Any, Value]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Callable, Iterator, NamedTuple
@@ -71,7 +71,7 @@ class DeferredFunctions:
     def __init__(self) -> None:
         self.unread: dict[int, Callable[[], None]] = {}
         # But one that mentions a version is read as soon as it is called, to see what it returns.
-        self.eager: set[int] = set()
+        self.eager: dict[int, ast.FunctionDef] = {}
         self.passed: dict[tuple[int, int | str], Installed] = {}  # by function and argument
 
     def read(self, unit: int) -> None:
@@ -111,6 +111,7 @@ class Reading:
         # What the disk said of each import, by its dotted name and its number of leading dots.
         self.targets: dict[tuple[str, int], imports.Target] = {}
         self._references: set[tuple[str, Reference]] = set()
+        self._stores: Counter[str] | None = None
         self._context = Context(MODULE_UNIT, guards.ALWAYS, NOTHING_CAUGHT)
 
     def context(self) -> Context:
@@ -119,6 +120,13 @@ class Reading:
         if not (at.reached is last.guard and at.unit == last.unit and at.caught is last.caught):
             self._context = Context(at.unit, at.reached, at.caught)
         return self._context
+
+    def is_reassigned(self, name: str) -> bool:
+        """Whether the file assigns to this name in more than one place."""
+        if self._stores is None:
+            names = (node for node in ast.walk(self.document.tree) if type(node) is ast.Name)
+            self._stores = Counter(each.id for each in names if type(each.ctx) is ast.Store)
+        return self._stores[name] > 1
 
     @contextlib.contextmanager
     def inside(self, unit: int, outer: Scope[Binding], instance: Instance | None) -> Iterator[None]:
