@@ -85,6 +85,7 @@ def test_a_loop_under_inductor():
     assert train(by_loss_scale, scale_at=scales, backend="inductor") == 1
 
 
+@pytest.mark.sample
 def test_numbers_that_are_tensors_make_one_graph():
     limits = [as_tensor(limit) for limit in (0.5, 1e9, INF, 0.0)] * 3
     assert train(by_loss_scale, limits.__getitem__, lambda step: as_tensor(2.0**step)) == 1

@@ -1,5 +1,7 @@
 """The flags, and the table in pyproject.toml."""
 
+from pathlib import Path
+
 import pytest
 
 from scanning import FAULTY, RIGHT, command, needs_symlinks
@@ -48,7 +50,7 @@ def test_per_file_ignores(scan):
     files = {"pyproject.toml": table, "a.py": code, "tests/deep/test_a.py": code}
     found = scan(files, "--format", "json")["findings"]
     expected = [("a.py", "CP101"), ("a.py", "CP301"), ("tests/deep/test_a.py", "CP101")]
-    assert sorted((each["path"], each["code"]) for each in found) == expected
+    assert sorted((Path(each["path"]).as_posix(), each["code"]) for each in found) == expected
     assert codes(scan({}, "tests/deep/test_a.py")) == ["CP101"]
 
 

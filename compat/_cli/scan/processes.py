@@ -9,7 +9,8 @@ import os
 import signal
 import sys
 import threading
-from typing import TYPE_CHECKING, Iterator, Union
+from collections import deque
+from typing import TYPE_CHECKING, Any, Iterator, Union
 
 from ..._errors import CompatRuntimeError
 from .. import signals
@@ -39,27 +40,45 @@ def first_passes(jobs: list[Job]) -> list[Result]:
 
 
 def _in_workers(batches: list[list[Job]], processes: int, total: int) -> list[Result]:
-    # These are slow to import, and a scan of a few files does without them.
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import Pipe
+    # This is slow to import, and a scan of a few files does without it.
+    from multiprocessing import Pipe, Process
 
     index.varying_names()  # load the index now, so that forked processes share it
-    lifeline = reader, writer = Pipe(duplex=False)
-    try:
-        with reader, writer, ProcessPoolExecutor(
-            processes, None, _start_a_worker, lifeline
-        ) as pool:
-            futures = []
-            try:
-                # The workers start here. Ctrl-C would give a traceback in one that is not ready.
-                with signals.held([signal.SIGINT]):
-                    futures += [pool.submit(_scan_batch, batch) for batch in batches]
-                return _with_progress((future.result() for future in futures), total)
-            finally:  # after Ctrl-C, do not wait for the files that are left
-                for future in futures:
-                    future.cancel()
-    except BrokenExecutor:
-        raise CompatRuntimeError("a scanning process died, perhaps for want of memory") from None
+    with contextlib.ExitStack() as stack:
+        lifeline = [stack.enter_context(end) for end in Pipe(duplex=False)]
+        pipes = []
+        # Ctrl-C would give a traceback in a worker that is not ready.
+        with signals.held([signal.SIGINT]):
+            for _ in range(processes):
+                ours, theirs = Pipe()
+                worker = Process(target=_work, args=[theirs, *lifeline])
+                worker.start()
+                theirs.close()
+                pipes.append(stack.enter_context(ours))
+                stack.callback(worker.join)
+                stack.callback(worker.kill)  # after Ctrl-C, do not wait for its batch
+        try:
+            return _with_progress(_shared_out(batches, pipes), total)
+        except (EOFError, ConnectionError):
+            raise CompatRuntimeError(
+                "a scanning process died, perhaps for want of memory"
+            ) from None
+
+
+def _shared_out(batches: list[list[Job]], pipes: list[Any]) -> Iterator[list[Result]]:
+    """The results of each batch, in order. A worker gets its next batch when it has done one."""
+    from multiprocessing.connection import wait
+
+    unsent = deque(enumerate(batches))
+    idle: list[Any] = pipes
+    done: dict[int, list[Result]] = {}
+    for number in range(len(batches)):
+        while number not in done:
+            for pipe in idle[: len(unsent)]:
+                pipe.send(unsent.popleft())
+            idle = wait(pipes)
+            done.update(pipe.recv() for pipe in idle)
+        yield done.pop(number)
 
 
 def tune_for_trees() -> None:
@@ -69,11 +88,15 @@ def tune_for_trees() -> None:
     atexit.register(gc.freeze)  # and at the exit, a second on going through all the summaries
 
 
-def _start_a_worker(reader: Connection, writer: Connection) -> None:
+def _work(pipe: Connection, reader: Connection, writer: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, with no traceback
     writer.close()  # so only the parent has this end, which closes however the parent ends
     threading.Thread(target=_end_with_the_parent, args=[reader], daemon=True).start()
     tune_for_trees()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            number, batch = pipe.recv()
+            pipe.send((number, _scan_batch(batch)))
 
 
 def _end_with_the_parent(reader: Connection) -> None:

@@ -285,6 +285,7 @@ def fully_sharded(shape, **options):
     return with_groups(fsdp().fully_shard(model, mesh=mesh(*shape), **options))
 
 
+@pytest.mark.sample
 @pytest.mark.needs("fully_shard on the CPU")
 @pytest.mark.parametrize("name", FSDP2)
 @on_ranks(2)
