@@ -70,13 +70,14 @@ def _shared_out(batches: list[list[Job]], pipes: list[Any]) -> Iterator[list[Res
     from multiprocessing.connection import wait
 
     unsent = deque(enumerate(batches))
-    idle: list[Any] = pipes
+    idle = pipes
     done: dict[int, list[Result]] = {}
     for number in range(len(batches)):
         while number not in done:
             for pipe in idle[: len(unsent)]:
                 pipe.send(unsent.popleft())
-            idle = wait(pipes)
+            ready = wait(pipes)
+            idle = [pipe for pipe in pipes if pipe in ready]
             done.update(pipe.recv() for pipe in idle)
         yield done.pop(number)
 
