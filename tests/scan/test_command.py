@@ -14,7 +14,7 @@ from scanning import FAULTY, RIGHT, hear_signals, on_posix, write_files
 
 def test_text(scan):
     finding, summary = scan({"a/b.py": FAULTY, "c.py": RIGHT, "d.txt": FAULTY})
-    assert finding.startswith("a/b.py:2:10: CP101 strings sort by character")
+    assert finding.startswith(f"a{os.sep}b.py:2:10: CP101 strings sort by character")
     assert summary == "1 fault in 2 files"
 
 
@@ -59,7 +59,7 @@ def test_environments_and_hidden_folders_are_skipped_unless_named(scan):
     folders = [".git", "env/lib", "conda/lib", "lib/site-packages", "venv"]
     files = {f"{folder}/a.py": FAULTY for folder in folders}
     files.update({"env/pyvenv.cfg": "", "conda/conda-meta/history": ""})
-    assert [line.split(":")[0] for line in scan(files)[:-1]] == ["venv/a.py"]
+    assert [line.split(":")[0] for line in scan(files)[:-1]] == [f"venv{os.sep}a.py"]
     assert scan({}, ".git", "env/lib/a.py")[-1] == "2 faults in 2 files"
 
 
@@ -206,7 +206,7 @@ def test_overlapping_paths_count_once(scan, tmp_path):
 def test_the_default_path_and_the_folders_that_it_skips(scan):
     names = ["build/lib/a.py", "dist/a.py", "node_modules/a.py", "pkg/dist/__init__.py"]
     finding, _ = scan(dict.fromkeys(names, FAULTY), "--suggest")
-    assert finding.startswith("pkg/dist/__init__.py:")
+    assert finding.startswith(os.path.normpath("pkg/dist/__init__.py:"))
 
 
 def test_many_files_are_shared_among_processes_and_listed_in_order(scan):

@@ -123,13 +123,14 @@ def test_the_order_and_the_summary(scan):
         "pkg/c.py": "import torch\ntorch.amp.custom_fwd  # compat: ignore[CP301]",
     }
     first, second, *summary = scan(files, "--requires", "torch>=2.1")
-    assert first.startswith("pkg/b.py:4:1: CP302") and second.startswith("pkg/a.py:3:5: CP301")
+    a, b = Path("pkg/a.py"), Path("pkg/b.py")  # Windows shows them with a backslash
+    assert first.startswith(f"{b}:4:1: CP302") and second.startswith(f"{a}:3:5: CP301")
     assert summary == [
         "2 faults in 5 files",
         "The project declares torch>=2.1, in the command line.",
         "The package's names allow torch 2.3 to 2.15. "
-        "The oldest is set by torch.compiler.is_compiling at pkg/a.py:3. "
-        "The newest is set by torch.jit.script at pkg/b.py:4.",
+        f"The oldest is set by torch.compiler.is_compiling at {a}:3. "
+        f"The newest is set by torch.jit.script at {b}:4.",
         "That is for this code alone: --deps also checks what it imports.",
         "Requiring torch>=2.3 ends 1 fault.",
         "Requiring torch<2.16 ends 1 fault.",

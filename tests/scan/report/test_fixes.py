@@ -8,7 +8,7 @@ from packaging.version import parse
 
 import compat.testing
 from helpers import run
-from scanning import FAULTY, can_fix, cases, command, files_in
+from scanning import FAULTY, can_fix, cases, command, files_in, on_posix
 
 HEADER = "import torch\nfrom packaging.version import parse\n"
 PARTS = "major, minor = map(int, torch.__version__.split('.')[:2])\n"
@@ -300,6 +300,7 @@ def test_bytes_that_decode_alike_stay_as_they_were(scan, tmp_path):
 
 
 @can_fix
+@on_posix
 @pytest.mark.parametrize("name", ["a.py", "my file.py", 'a "b".py', "a\tb.py"])
 def test_the_diff_applies_with_patch(scan, tmp_path, name):
     (tmp_path / name).write_text(f"import torch\n{GATE}\n")
