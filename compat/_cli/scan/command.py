@@ -40,14 +40,14 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> None:
-    if (options.fix or options.diff) and sys.version_info < (3, 8):
-        raise CompatRuntimeError(
-            "--fix and --diff need Python 3.8 or later, which tells where code ends"
-        )
     if options.diff and options.format != "text":
         raise CompatValueError("--diff prints a diff, so it takes no --format")
     if options.write_baseline and (options.fix or options.diff):
         raise CompatValueError("--write-baseline is not allowed with --fix or --diff: fix first")
+    if (options.fix or options.diff) and sys.version_info < (3, 8):
+        raise CompatRuntimeError(
+            "--fix and --diff need Python 3.8 or later, which tells where code ends"
+        )
 
 
 def _scan_and_fix(jobs: Jobs, store: Store, options: argparse.Namespace) -> Outcome:
