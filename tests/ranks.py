@@ -7,6 +7,7 @@ ranks may then be out of step.
 
 import datetime
 import functools
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -170,6 +171,7 @@ def _serve(path, meeting, pipe):
     _join(meeting)
     sys.path.insert(0, os.path.dirname(path))
     module = importlib.import_module(inspect.getmodulename(path))
+    gc.freeze()  # DeepSpeed collects garbage many times for each engine, and modules make that slow
     while True:
         try:
             name, arguments = pickle.loads(pipe.recv_bytes())

@@ -119,6 +119,8 @@ def test_an_engine(name, kind):
     method = name.partition(":")[0]
     if method.isidentifier() and not hasattr(deepspeed.DeepSpeedEngine, method):
         pytest.skip(f"DeepSpeed {deepspeed.__version__} lacks {method}")
+    if (name, kind) == ("step", "BF16_Optimizer") and torch.__version__ < "2.5":
+        pytest.skip(f"torch {torch.__version__} cannot run BF16_Optimizer's own step over gloo")
     (stage, settings), (state, rows, _) = ENGINES[kind], STATES[name]
 
     def build():
