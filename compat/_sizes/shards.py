@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._core import trainers
 from .._core.buffers import product
@@ -11,11 +11,12 @@ from .._errors import CompatValueError, type_name
 from .._versions.gates import constant_when_compiled
 
 
-class Whole(NamedTuple):
+class Whole:
     """What only a module can tell of one of its parameters."""
 
-    elements: int  # over all ranks
-    kept: Any  # a tensor with the dtype that it is kept in. Mixed precision gathers it in another
+    def __init__(self, elements: int, kept: Any) -> None:
+        self.elements = elements  # over all ranks
+        self.kept = kept  # a tensor of the dtype that it is kept in, which gathering may change
 
 
 @constant_when_compiled  # older compilers cannot trace a question about a tensor's attributes

@@ -99,7 +99,8 @@ def dense_bytes(x: object, *, shape: Optional[Iterable[int]] = None, dtype: obje
     """
     if shape is None and _has_members(x):
         chosen = None if dtype is None else sized_dtype(dtype)
-        return sum((chosen or sized_dtype(kept)).bytes_for(count) for count, kept in _wholes(x))
+        wholes = _wholes(x)
+        return sum((chosen or sized_dtype(each.kept)).bytes_for(each.elements) for each in wholes)
     count = numel(x) if shape is None else _count(shape)
     if dtype is None:
         return sized_dtype(x).bytes_for(count)
