@@ -103,14 +103,13 @@ def beside_another_model():
 
     dist.init_process_group("fake", rank=0, world_size=8, store=FakeStore())
     mesh = dist.init_device_mesh(DEVICE, (8,))
-    clipped = fully_shard(torch.nn.Linear(8, 8, bias=False, device=DEVICE), mesh=mesh)
-    clipped.weight.grad = torch.ones_like(clipped.weight)
-    clip = timed("compat.clip_grad_norm_(parameters, 1e9)", 20, parameters=[clipped.weight])
+    parameters, _ = model_of([(4,)], "float32")
+    clip = timed("compat.clip_grad_norm_(parameters, 1e9)", 20, parameters=parameters)
     alone = min(clip() for _ in range(25))
     other = torch.nn.Sequential(*(torch.nn.Linear(8, 8, device=DEVICE) for _ in range(300)))
     for module in [*other, other]:
         fully_shard(module, mesh=mesh)
-    name = "one FSDP2 parameter, beside a model of 600"
+    name = "one parameter, beside an FSDP2 model of 600"
     compare(name, "before that model was made", 1.1, clip, lambda: alone)
     dist.destroy_process_group()
 
