@@ -81,6 +81,11 @@ FAULTS = {
         ["2.9"],
         "fails to compile any function that is given a list with FSDP2's empty shard in it",
     ),
+    "compiled gradients of another shape": (
+        "torch",
+        ["2.13"],
+        "fails to compile any function of a parameter whose gradient has other dimensions",
+    ),
     "empty optionals": (
         "onnxruntime",
         ["1.10", "1.11"],

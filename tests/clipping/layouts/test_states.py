@@ -10,7 +10,7 @@ import pytest
 import compat
 from helpers import INF, counting_compiler, quietly
 from ranks import on_ranks
-from releases import has, require
+from releases import avoids, has, require
 
 torch = require("torch")
 dist = torch.distributed
@@ -169,6 +169,8 @@ def test_the_fsdp_wrapper(name, kind):
     outcomes, build = rows[KINDS.index(kind)], functools.partial(wrapper, kind)
     states.check_cells(build, state, outcomes)
     if has("traced clipping") and name == "no_sync: after" and kind != "NO_SHARD":
+        if kind == "original":  # each flat shard then has a whole gradient
+            avoids("compiled gradients of another shape")
         states.check_cells(build, state, outcomes.split()[0], compiled=True)
 
 
