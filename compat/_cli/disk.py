@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import lru_cache
 from typing import Any, Callable, TypeVar, cast
 
@@ -17,3 +18,9 @@ def remembered(function: _Function) -> _Function:
 def forget() -> None:
     for cache in _caches:
         cache.cache_clear()
+
+
+@remembered
+def real_path(path: str) -> str:
+    """`os.path.realpath`, which asks the disk about every folder on the way."""
+    return os.path.realpath(path)

@@ -74,7 +74,8 @@ def _is_about(row: Replacement, lack: Lack) -> bool:
     if row.keyword != lack.keyword or not (row.keyword or lack.is_the_name):
         return False
     name = lack.name.first(-1) if lack.name.parts[-1] == "__init__" else lack.name
-    alike = [other for other in map(named, row.names) if other.parts[-1] == name.parts[-1]]
+    ending = f".{name.parts[-1]}"
+    alike = [named(other) for other in row.names if other.endswith(ending)]
     return any(str(other) == str(name) or _as_one_object(other, name) for other in alike)
 
 

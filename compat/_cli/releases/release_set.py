@@ -53,7 +53,7 @@ class ReleaseSet:
 
     def minors(self) -> list[str]:
         """The minor releases that have a patch in the set, oldest first."""
-        return list(dict.fromkeys(map(index.minor_of, self)))
+        return list(_minors(self))
 
     def before_first(self) -> ReleaseSet:
         """Everything older than the set's oldest release."""
@@ -74,6 +74,11 @@ class ReleaseSet:
     def __str__(self) -> str:
         """Such as "1.0 to 1.4 and 2.1", for a set of one framework's releases."""
         return _as_text(self._bits)
+
+
+@lru_cache(maxsize=None)
+def _minors(releases: ReleaseSet) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(index.minor_of, releases)))
 
 
 @lru_cache(maxsize=None)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import packaging
 
+from ..disk import real_path
 from .files import Job, Scanned
 from .meaning import imports
 from .syntax import documents
@@ -33,7 +34,7 @@ class Cache:
             self._entries = _read(self._path) if self._path else {}
 
     def get(self, job: Job) -> Scanned | None:
-        path = os.path.realpath(job.path)
+        path = real_path(job.path)
         if path not in self._entries:
             return None
         settings, scanned = self._entries[path]
@@ -42,7 +43,7 @@ class Cache:
         return scanned if is_for_the_job and _is_current(scanned, job.path, path) else None
 
     def put(self, job: Job, scanned: Scanned) -> None:
-        self._entries[os.path.realpath(job.path)] = _settings_of(job), scanned
+        self._entries[real_path(job.path)] = _settings_of(job), scanned
         self._has_changed = True
 
     def save(self) -> None:
@@ -66,7 +67,7 @@ def _path_for(home: str) -> Path | None:
     folder = os.environ.get("XDG_CACHE_HOME", "")
     if not os.path.isabs(folder):
         folder = os.path.expanduser(os.path.join("~", ".cache"))
-    if not os.path.isabs(folder) or imports.is_within(os.path.realpath(folder), home):
+    if not os.path.isabs(folder) or imports.is_within(real_path(folder), home):
         return None
     return Path(folder, "tensor-compat", hashlib.sha256(os.fsencode(home)).hexdigest()[:32])
 

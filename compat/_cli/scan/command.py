@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from pathlib import Path
 from typing import Iterator
 
 from ..._errors import CompatRuntimeError, CompatValueError
+from ..disk import real_path
 from ..releases import index
 from ..writing import LeftAlone, replace_file
 from . import projects
@@ -72,7 +72,7 @@ def _read(store: Store, jobs: list[Job]) -> dict[str, Result]:
 
 def _linked(results: dict[str, Result], store: Store) -> Project:
     named = {
-        os.path.realpath(path): result.summary if isinstance(result, Scanned) else None
+        real_path(path): result.summary if isinstance(result, Scanned) else None
         for path, result in results.items()
     }
     return Project(named, store.summaries)
@@ -123,7 +123,7 @@ def _files_read(
 ) -> list[projects.Done]:
     files = []
     for job in jobs:
-        scanned, summary = results[job.path], project.summary(os.path.realpath(job.path))
+        scanned, summary = results[job.path], project.summary(real_path(job.path))
         if isinstance(scanned, Scanned) and summary is not None:
             files.append(projects.Done(job, scanned, summary))
     return files
@@ -177,7 +177,7 @@ def _fix(
     for path, its_edits in edits.items():
         scanned = results[path]
         assert isinstance(scanned, Scanned) and scanned.plan  # an edit comes with a plan
-        if not surroundings.allow_the_import(os.path.realpath(path)):
+        if not surroundings.allow_the_import(real_path(path)):
             continue
         try:
             rewrite = fixes.rewritten(path, scanned.plan, its_edits)

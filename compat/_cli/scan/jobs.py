@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..._errors import CompatValueError
+from ..disk import real_path, remembered
 from ..project import files
 from ..project.declared import Declared, declared_ranges
 from ..project.settings import Project, project_of
@@ -36,16 +37,17 @@ def jobs_for(options: argparse.Namespace) -> Jobs:
             project = _project_at(path)
             if project.root not in declared:
                 declared[project.root] = _checked_ranges(project, options, found.notes)
-            if os.path.realpath(path) not in seen:
-                seen.add(os.path.realpath(path))
+            if real_path(path) not in seen:
+                seen.add(real_path(path))
                 job = _job(path, project, declared[project.root], options)
                 found.by_root.setdefault(project.root, []).append(job)
     return found._replace(has_excluded=has_excluded)
 
 
+@remembered
 def _project_at(path: str) -> Project:
     """A file's own project, so that it gets one answer however it was named."""
-    real = Path(path).resolve() if os.path.exists(path) else Path(path).absolute()
+    real = Path(real_path(path)) if os.path.exists(path) else Path(path).absolute()
     return project_of(real if real.is_dir() else real.parent)
 
 

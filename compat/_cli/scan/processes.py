@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import gc
 import os
@@ -86,7 +85,6 @@ def tune_for_trees() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     # Left on, the collector spends a third of the time going through trees that are still in use.
     gc.disable()
-    atexit.register(gc.freeze)  # and at the exit, a second on going through all the summaries
 
 
 def _work(pipe: Connection, reader: Connection, writer: Connection) -> None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
+from ..disk import real_path
 from .cache import Cache
 from .files import Job, Scanned
 from .linking.project import Packed, home
@@ -40,7 +39,7 @@ class Store:
             cache.save()
 
     def _cache_of(self, job: Job) -> Cache:
-        folder = home(os.path.realpath(job.path))
+        folder = home(real_path(job.path))
         if folder not in self._caches:
             self._caches[folder] = Cache(folder)
         return self._caches[folder]

@@ -70,9 +70,9 @@ class Classes:
             by_ancestor: dict[Value, list[Defined]] = {}
             for summary in self._project.summaries_with(kind.path, DEFINES, name):
                 for place, unit in enumerate(summary.units):
-                    if name in unit.members or name in unit.attributes:
+                    if unit.is_class and (name in unit.members or name in unit.attributes):
                         subclass = Defined(summary.path, place)
-                        for ancestor in self.lineage(subclass)[1:] if unit.is_class else ():
+                        for ancestor in self.lineage(subclass)[1:]:
                             by_ancestor.setdefault(ancestor, []).append(subclass)
             self._descendants[key] = by_ancestor
         return self._descendants[key].get(kind, [])

@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path, PurePath
 from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional
 
-from ...disk import remembered
+from ...disk import real_path, remembered
 from ...project.files import python_files
 from ...project.settings import project_of
 from ..meaning import guesses, imports
@@ -73,7 +73,7 @@ class _Home:
 
     def __init__(self, folder: str) -> None:
         self.unindexed: dict[str, bytes | None] = dict.fromkeys(
-            map(os.path.realpath, python_files(folder))
+            map(real_path, python_files(folder))
         )
         self.by_key: dict[str, list[str]] = {}
         self.searched: set[str] = set()
@@ -89,7 +89,7 @@ class Project:
     def summary(self, path: str) -> ModuleSummary | None:
         """None for a file that cannot be read. Its own scan says why."""
         if path not in self._summaries:
-            real = path if path in self._packed or not path else os.path.realpath(path)
+            real = path if path in self._packed or not path else real_path(path)
             if real and real not in self._packed:
                 self._packed.update(self._summarize([real]))
             if real not in self._summaries:

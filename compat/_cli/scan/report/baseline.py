@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import Any, Callable, Tuple
 
 from ...._errors import CompatValueError
+from ...disk import real_path
 from ...writing import LeftAlone, replace_file
 from .findings import Finding
 
@@ -43,7 +44,7 @@ class Baseline:
         return self.path_of(finding.path), finding.code, finding.name
 
     def path_of(self, path: str) -> str:
-        return PurePath(os.path.relpath(os.path.realpath(path), self._root)).as_posix()
+        return PurePath(os.path.relpath(real_path(path), self._root)).as_posix()
 
     def unaccepted(self, findings: list[Finding]) -> list[Finding]:
         """All the findings of each key that is past its count. Any of them may be the new one."""
