@@ -1,8 +1,8 @@
 """Tests that run on several real ranks, which talk over loopback.
 
 A module marks its tests with `@on_ranks(4)`. Each is an ordinary pytest case, whose body runs on
-every rank. The ranks start once for the module, and again only after a case has failed, since the
-ranks may then be out of step.
+every rank. Ranks are slow to start, so all modules share them. They start again only after a case
+has failed, since they may then be out of step.
 """
 
 import datetime
@@ -28,7 +28,7 @@ from releases import require
 CASE_SECONDS = 400
 GRACE_SECONDS = 5  # for the other ranks to report, once one has failed
 _SKIPPED = "skipped: "  # starts the report of a case that every rank skipped
-_running = {}  # by module and number of ranks. One entry at most
+_running = {}  # by number of ranks and device
 
 
 def on_ranks(count, *, on_device=False):
@@ -37,12 +37,10 @@ def on_ranks(count, *, on_device=False):
     def mark(test):
         @functools.wraps(test)
         def run_everywhere(_ranks_folder, **arguments):
-            key = test.__module__, count
+            key = count, device_for_ranks(count) if on_device else "cpu"
             if key not in _running:
-                stop()
-                device = device_for_ranks(count) if on_device else "cpu"
-                _running[key] = Ranks(count, inspect.getfile(test), _ranks_folder, device)
-            failures = _running[key].run(test.__name__, arguments)
+                _running[key] = Ranks(*key, _ranks_folder)
+            failures = _running[key].run(inspect.getfile(test), test.__name__, arguments)
             if failures.startswith(_SKIPPED):
                 pytest.skip(failures[len(_SKIPPED) :])
             if failures:
@@ -58,7 +56,7 @@ def on_ranks(count, *, on_device=False):
     return mark
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def _ranks_folder(tmp_path_factory):
     yield tmp_path_factory.mktemp("ranks")
     stop()
@@ -77,25 +75,25 @@ def stop():
 
 
 class Ranks:
-    def __init__(self, count, path, folder, device):
+    def __init__(self, count, device, folder):
         env = environment(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
         env.update(COMPAT_TEST_DEVICE=device, WORLD_SIZE=str(count))
         meeting = folder / f"meeting-{time.monotonic_ns()}"
-        self.logs = [folder / f"rank{rank}.log" for rank in range(count)]
+        self.logs = [folder / f"{device}-rank{rank}-of-{count}.log" for rank in range(count)]
         self.pipes, self.processes = [], []
         for rank, log in enumerate(self.logs):
             ours, theirs = Pipe()
-            command = python_command(__file__, path, meeting, theirs.fileno())
+            command = python_command(__file__, meeting, theirs.fileno())
             env.update(RANK=str(rank), LOCAL_RANK=str(rank))
             with log.open("w") as output, theirs:
                 streams = {"stdout": output, "stderr": output, "pass_fds": [theirs.fileno()]}
                 self.processes.append(subprocess.Popen(command, env=env, **streams))
             self.pipes.append(ours)
 
-    def run(self, name, arguments):
+    def run(self, path, name, arguments):
         """What went wrong, as text, or "" if every rank passed."""
         for pipe in self.pipes:
-            pipe.send_bytes(pickle.dumps((name, arguments)))
+            pipe.send_bytes(pickle.dumps((path, name, pickle.dumps(arguments))))
         failures = []
         waiting = list(self.pipes)
         while waiting:
@@ -166,19 +164,25 @@ def _join(meeting):
     )
 
 
-def _serve(path, meeting, pipe):
-    """One rank: run each case that pytest names, until pytest closes the pipe."""
-    _join(meeting)
+@functools.lru_cache(maxsize=None)
+def _module_at(path):
     sys.path.insert(0, os.path.dirname(path))
     module = importlib.import_module(inspect.getmodulename(path))
     gc.freeze()  # DeepSpeed collects garbage many times for each engine, and modules make that slow
+    return module
+
+
+def _serve(meeting, pipe):
+    """One rank: run each case that pytest names, until pytest closes the pipe."""
+    _join(meeting)
     while True:
         try:
-            name, arguments = pickle.loads(pipe.recv_bytes())
+            path, name, arguments = pickle.loads(pipe.recv_bytes())
         except EOFError:
             break
         try:
-            getattr(module, name).__wrapped__(**arguments)
+            # The module comes first, since the arguments may name what it defines.
+            getattr(_module_at(path), name).__wrapped__(**pickle.loads(arguments))
             pipe.send("")
         except pytest.skip.Exception as skip:
             pipe.send(_SKIPPED + skip.msg)
@@ -191,4 +195,4 @@ def _serve(path, meeting, pipe):
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], sys.argv[2], Connection(int(sys.argv[3])))
+    _serve(sys.argv[1], Connection(int(sys.argv[2])))

@@ -213,10 +213,10 @@ def test_bare_shards_with_a_stated_group(use_orig_params):
 @on_four_ranks
 def test_bare_shards_are_refused_on_every_rank(inner, outer, mode, use_orig_params):
     model = wrapped(inner, outer, use_orig_params)
-    before = local_gradients(model)
+    before, clip_in_mode = local_gradients(model), clip_in(mode)
     for limit in (1.0, INF):
         with refused(ValueError, r"compat.clip_grad_norm_\(model, max_norm\)"):
-            clip_in(mode)(list(model.parameters()), limit)
+            clip_in_mode(list(model.parameters()), limit)
     if outer == "full":
         with refused(ValueError, "outermost wrapper"):
             compat.clip_grad_norm_(model.module, 1.0)
@@ -273,7 +273,7 @@ def test_a_wrapper_around_tensor_parallel_weights_is_refused():
 
 
 def fully_sharded(**options):
-    model, mesh = network(), dist.init_device_mesh(DEVICE, (4,))
+    model, mesh = network(), dist.init_device_mesh(DEVICE, (dist.get_world_size(),))
     fsdp().fully_shard(model[0], mesh=mesh, **options)
     return fsdp().fully_shard(model, mesh=mesh, **options)
 
@@ -345,7 +345,7 @@ def check_right_or_refused_once_gathered(model, norm):
 
 @needs_fsdp2
 @both_modes
-@on_four_ranks
+@on_ranks(2, on_device=True)
 def test_fsdp2_is_refused_while_it_accumulates(mode):
     model = fully_sharded()
     model.set_requires_gradient_sync(False)
