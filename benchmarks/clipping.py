@@ -111,6 +111,9 @@ def beside_another_model():
         fully_shard(module, mesh=mesh)
     name = "one parameter, beside an FSDP2 model of 600"
     compare(name, "before that model was made", 1.1, clip, lambda: alone)
+    with torch.no_grad():
+        other(torch.ones(8, device=DEVICE))
+    compare("  after that model's first forward pass", "the same", 1.1, clip, lambda: alone)
     dist.destroy_process_group()
 
 

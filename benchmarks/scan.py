@@ -82,5 +82,7 @@ if __name__ == "__main__":
         os.environ["XDG_CACHE_HOME"] = os.path.join(scratch, "cache")
         for package in packages:
             whole_project(copied(package, scratch))
+        for name in ("torch.amp.custom_fwd", "torch.distributed.tensor.DTensor"):
+            print(f"since {name}: {best_time(scratch, '-m', 'compat', 'since', name):.2f} s")
         for shape in SHAPES:
             growth(shape, scratch)

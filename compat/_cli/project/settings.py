@@ -46,6 +46,7 @@ def _root_of(folder: Path) -> Path:
     return next(filter(built_metadata.files_in, lesser_signs[:1]), Path.cwd())
 
 
+@remembered
 def _has(folder: Path, *patterns: str) -> bool:
     return any(any(folder.glob(pattern)) for pattern in patterns)
 
