@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Callable
 
+from ..._versions.names import FRAMEWORKS
 from ..releases.ranges import Range
-from ..releases.release_set import ReleaseSet, every_release
+from ..releases.release_set import ReleaseSet, every_release, union
 from .meaning.problems import Problem
 from .report.findings import Extent, Limit, Span
 from .rules import cp301_too_new, cp302_removed
@@ -57,6 +58,10 @@ class Extents:
             old_end.add(limit, early, exposed)
         if not cp302_removed.RULE.code.startswith(silenced):
             new_end.add(limit, problem.releases - early, exposed)
+
+    def new_enough(self, in_package: bool) -> ReleaseSet:
+        """The releases that are too old for none of the uses so far."""
+        return union(self._ends_of(framework, in_package)[0].left for framework in FRAMEWORKS)
 
     def worked_out(self) -> list[Extent]:
         return [

@@ -36,6 +36,7 @@ class Judge:
     def __init__(self, project: Project, declared: dict[str, Range]) -> None:
         self._project = project
         self._ranges = {name: declared.get(name) or ranges.assumed(name) for name in FRAMEWORKS}
+        self._allowed = union(allowed.releases for allowed in self._ranges.values())
         self._linker = Linker(project, union(map(_promised, self._ranges.values())))
         self._reach = Reach(self._linker)
         self._submodules = Submodules(project)
@@ -50,9 +51,12 @@ class Judge:
             for finding, behind, cleared_by in scanned.candidates
             if not helpers.mention(self._linker, summary.path, behind, cleared_by)
         ]
+        # Most uses fail only on old releases that neither the range nor the code so far allows.
+        of_interest = self._allowed | self.extents.new_enough(in_package)
         for use in self._project.uses(summary):
-            runs_on = partial(self._reach.runs_on, summary.path, use.context)
-            found += self._of_use(job, summary, use, runs_on, in_package)
+            if use.may_fail_on & of_interest:
+                runs_on = partial(self._reach.runs_on, summary.path, use.context)
+                found += self._of_use(job, summary, use, runs_on, in_package)
         return [finding._replace(in_package=in_package) for finding in _without_lesser(found)]
 
     def in_dependencies(self, job: Job, own: dict[str, ModuleSummary]) -> list[Finding]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import operator
+from functools import lru_cache
 from typing import Any, Callable
 
 from ...releases import index
@@ -213,7 +214,7 @@ def _call(reading: Reading, node: ast.Call) -> Value:
     else:
         callee = evaluate(reading, function)
     arguments = _arguments(reading, node, name)
-    access = Access(Action.CALL, (), _shape(reading, node, name, arguments))
+    access = _access_of(reading, node, name, arguments)
     if type(function) is ast.Attribute:
         callee = read_attribute(reading, function, owner, access)
         value = operations.method(owner, name, arguments)
@@ -292,16 +293,27 @@ def _arguments(reading: Reading, node: ast.Call, name: str) -> Arguments:
     return tuple(found)
 
 
-def _shape(reading: Reading, node: ast.Call, name: str, arguments: Arguments) -> Shape:
-    starred = [place for place, each in enumerate(node.args) if type(each) is ast.Starred]
-    keywords = tuple([each.arg for each in node.keywords if each.arg])
+def _access_of(reading: Reading, node: ast.Call, name: str, arguments: Arguments) -> Access:
+    keys = tuple([key for key, _ in arguments])
     constants: tuple[tuple[int | str, object], ...] = ()
     if name in last_names():
         given = [(key, each.value) for key, each in arguments if type(each) is Constant]
         constants = tuple((key, each) for key, each in given if isinstance(each, (str, int)))
-    positions = starred[0] if starred else len(node.args)
-    has_double_star = len(keywords) < len(node.keywords)
-    return Shape(positions, keywords, bool(starred), has_double_star, constants, reading.at.blocks)
+    return _call_with(keys, len(node.args), constants, reading.at.blocks)
+
+
+@lru_cache(maxsize=4096)  # most calls are alike
+def _call_with(
+    keys: tuple[int | str, ...],
+    before_keywords: int,
+    constants: tuple[tuple[int | str, object], ...],
+    blocks: tuple[str, ...],
+) -> Access:
+    positional, named_keys = keys[:before_keywords], keys[before_keywords:]
+    positions = len(positional) - positional.count("*")
+    keywords = tuple(str(key) for key in named_keys if key != "*")
+    shape = Shape(positions, keywords, "*" in positional, "*" in named_keys, constants, blocks)
+    return Access(Action.CALL, (), shape)
 
 
 def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, Value]) -> Value:

@@ -45,7 +45,6 @@ _NO_QUESTIONS = set("get set log print warn deprecate patch mock override parse"
 _NO_QUESTIONS |= {"skip", "install", "update", "add"}
 _WORDS_OF_A_GETTER = {"get", "version", "package", "pkg", "installed", "module", "lib", "safe"}
 _CLAUSE = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*([0-9][\w.]*)\s*")
-_ASKS_ABOUT_RELEASES = re.compile(r"(?i)version|hasattr\(torch")
 _WRAPPERS = "staticmethod classmethod property setter wraps overload contextmanager".split()
 _WRAPPERS += ["abstractmethod"]
 _EXITS = ("builtins.exit", "builtins.quit", "sys.exit", "os._exit", "pytest.skip", "pytest.xfail")
@@ -246,9 +245,8 @@ def is_about_versions(name: str) -> bool:
 
 def may_test_its_arguments(function: str, source: str) -> bool:
     """Whether a function's answer may be a gate or a probe on what it is passed."""
-    return bool(source) and (
-        may_be_helper(function) or _ASKS_ABOUT_RELEASES.search(source) is not None
-    )
+    asks_about_releases = "version" in source.lower() or "hasattr(torch" in source
+    return bool(source) and (asks_about_releases or may_be_helper(function))
 
 
 def catches(context_manager: str) -> bool:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, Callable, Iterator, NamedTuple
 
 from ...releases.history import CALL, Name
-from ...releases.release_set import NOTHING, union
+from ...releases.release_set import EVERYTHING, NOTHING, union
 from ..syntax.documents import Document
 from ..syntax.ignores import Ignores
 from ..syntax.scopes import Scope, rebound_from_inside
@@ -179,10 +179,11 @@ class Reading:
             return []
         context, access = self.context(), _shared(access)
         found: list[Problem] = []
+        may_fail_on = EVERYTHING
         if type(owner) is Name:
             found = [] if self._is_supplied(owner, access) else problems(owner, access)
-            may_run = guards.upper_bound(context.guard)
-            if not any(problem.releases & may_run for problem in found):
+            may_fail_on = union(problem.releases for problem in found)
+            if not may_fail_on & guards.upper_bound(context.guard):
                 return []
             for problem in found:
                 if problem.error in context.caught:
@@ -190,7 +191,7 @@ class Reading:
         elif context.caught:
             self.may_check(pending(_succeeds, owner, access, context.caught))
         place = self.document.place(node)
-        self.uses.append(Use(owner, access, context, place, self.ignores.at(node)))
+        self.uses.append(Use(owner, access, context, place, self.ignores.at(node), may_fail_on))
         return found
 
     def _is_supplied(self, owner: Name, access: Access) -> bool:

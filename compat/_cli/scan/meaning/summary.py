@@ -38,6 +38,7 @@ class Use(NamedTuple):
     context: Context
     place: Place
     ignored: tuple[str, ...]  # the prefixes of the codes that a comment silences here
+    may_fail_on: ReleaseSet  # every release, unless the file alone tells what the owner is
 
 
 class Import(NamedTuple):
