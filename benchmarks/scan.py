@@ -83,6 +83,7 @@ if __name__ == "__main__":
         for package in packages:
             whole_project(copied(package, scratch))
         for name in ("torch.amp.custom_fwd", "torch.distributed.tensor.DTensor"):
-            print(f"since {name}: {best_time(scratch, '-m', 'compat', 'since', name):.2f} s")
+            seconds = best_time(scratch, "-m", "compat", "since", name)
+            print(f"since {name}: {seconds:.2f} s (<= 0.5)")
         for shape in SHAPES:
             growth(shape, scratch)

@@ -16,6 +16,8 @@ dist = torch.distributed
 pytestmark = pytest.mark.needs("FSDP on the CPU")
 needs_fsdp2 = pytest.mark.needs("fully_shard on the CPU")
 on_four_ranks = on_ranks(4, on_device=True)
+# A refusal makes the compiler try each inner function in turn, on every rank, which is slow.
+on_two_ranks = on_ranks(2, on_device=True)
 both_kinds = pytest.mark.parametrize("use_orig_params", [False, True], ids=["flat", "original"])
 both_modes = pytest.mark.parametrize("mode", ["eager", "compiled"])
 clip = functools.partial(strictly, compat.clip_grad_norm_)
@@ -53,7 +55,8 @@ def backward(model):
 
 def wrapped(inner, outer, use_orig_params):
     gc.disable()  # torch 2.3 warns when an old wrapper is collected, which `strictly` would raise
-    (x, y), strategies = grid(), fsdp().ShardingStrategy
+    x, y = grid() if dist.get_world_size() == 4 else (None, None)
+    strategies = fsdp().ShardingStrategy
     options = {
         "full": {},
         "whole": {"sharding_strategy": strategies.NO_SHARD},
@@ -205,13 +208,26 @@ def test_bare_shards_with_a_stated_group(use_orig_params):
         assert norm.item() == pytest.approx(true_norm(), rel=1e-5)
 
 
-@both_kinds
-@both_modes
-@pytest.mark.parametrize(
+with_some_shards = pytest.mark.parametrize(
     ("inner", "outer"), [("none", "full"), ("whole", "full"), ("full", "whole")]
 )
+
+
+@both_kinds
+@with_some_shards
 @on_four_ranks
-def test_bare_shards_are_refused_on_every_rank(inner, outer, mode, use_orig_params):
+def test_bare_shards_are_refused_on_every_rank(inner, outer, use_orig_params):
+    check_bare_shards_are_refused(inner, outer, "eager", use_orig_params)
+
+
+@both_kinds
+@with_some_shards
+@on_two_ranks
+def test_bare_shards_are_refused_when_compiled(inner, outer, use_orig_params):
+    check_bare_shards_are_refused(inner, outer, "compiled", use_orig_params)
+
+
+def check_bare_shards_are_refused(inner, outer, mode, use_orig_params):
     model = wrapped(inner, outer, use_orig_params)
     before, clip_in_mode = local_gradients(model), clip_in(mode)
     for limit in (1.0, INF):
@@ -311,7 +327,7 @@ def test_fsdp2_trains_as_in_one_process_while_it_is_gathered(gathered_by, given)
 
 
 @needs_fsdp2
-@on_four_ranks
+@on_two_ranks
 def test_a_compiled_call_on_gathered_parameters_is_right_or_refused():
     model = backward(fully_sharded())
     norm, _ = counting_compiler(
@@ -345,7 +361,7 @@ def check_right_or_refused_once_gathered(model, norm):
 
 @needs_fsdp2
 @both_modes
-@on_ranks(2, on_device=True)
+@on_two_ranks
 def test_fsdp2_is_refused_while_it_accumulates(mode):
     model = fully_sharded()
     model.set_requires_gradient_sync(False)
