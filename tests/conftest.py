@@ -1,4 +1,3 @@
-import gc
 import importlib
 import os
 from pathlib import Path
@@ -70,10 +69,6 @@ def pytest_collection_modifyitems(items):
         is_of_the_tools = folder in ("project", "scan") or item.path.name.startswith("test_matrix")
         if is_of_the_tools and item.path.name != "test_real_releases.py":
             item.add_marker(pytest.mark.no_framework)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or else each full collection goes through all of torch's modules again
 
 
 def pytest_runtest_setup(item):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -131,8 +132,19 @@ def new_storage_bytes():
         real = [x.untyped_storage() for x in tensors if x.device.type == "cpu"]
         return {storage.data_ptr(): storage for storage in real}
 
+    def new_bytes():
+        return sum(each.nbytes() for key, each in storages().items() if key not in before)
+
+    def once_settled():
+        """A thread of gloo lets go of a collective's buffers a moment after it has finished."""
+        readings = [None, new_bytes()]
+        while readings[-1] != readings[-2]:
+            time.sleep(0.2)
+            readings.append(new_bytes())
+        return readings[-1]
+
     before = storages()  # these stay alive, so that no address is reused
-    return lambda: sum(each.nbytes() for key, each in storages().items() if key not in before)
+    return once_settled
 
 
 def install(site, module, version=None, file="__init__.py"):
