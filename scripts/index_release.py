@@ -8,6 +8,7 @@ wheel. Afterwards, run generate_docs.py.
 
 from __future__ import annotations
 
+import datetime
 import json
 import os
 import re
@@ -21,10 +22,12 @@ from functools import lru_cache
 from itertools import accumulate
 from operator import or_
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+import index_file
 from compat._cli.releases import index
 
 SCRIPTS = Path(__file__).resolve().parent
@@ -38,19 +41,36 @@ OTHER_BUILDS = {
     "torch": [],
     "onnxruntime": [f"onnxruntime-{each}" for each in "gpu openvino training training-cpu".split()],
 }
+# What some modules import, though the framework does not require it. onnxruntime.quantization needs
+# onnx, and torch.utils.tensorboard needs tensorboard.
+OPTIONAL_PACKAGES = {
+    "torch": ["tensorboard", "six", "pillow", "onnx", "onnxscript", "optree", "pyyaml", "tabulate"],
+    "onnxruntime": ["onnx", "onnx-ir", "sympy", "packaging", "psutil", "ml-dtypes"],
+}
+OF_A_BUILTIN = re.compile(r"\((self,)?(_=?,)*\*_?(,\w+=_?)*")  # the form of a merged signature
+MAX_REQUIRED = 99  # more arguments than any builtin needs
 # The insides of torch's compilers, from which few projects inherit or re-export.
-OF_A_BUILTIN = re.compile(r"\((self,)?(_=,)*\*_?(,\w+=)*")  # the form of a merged signature
 INTERNAL = re.compile(r"torch\.(ops|onnx\.|_(?!C\b|tensor\b|linalg_utils|\w+\.config))")
 COMPILE = "import torch; torch.compile(lambda x: x + 1, backend='aot_eager')(torch.ones(1))"
 
 
 @lru_cache(maxsize=None)
-def wheel_names(distribution: str) -> list[str]:
+def files_of(distribution: str) -> list[dict[str, Any]]:
+    """The package index's record of each wheel for x86-64."""
     page = f"{os.environ.get('UV_DEFAULT_INDEX', 'https://pypi.org/simple')}/{distribution}/"
     accept = {"Accept": "application/vnd.pypi.simple.v1+json"}
     with urllib.request.urlopen(urllib.request.Request(page, headers=accept)) as response:
         files = [file for file in json.load(response)["files"] if not file.get("yanked")]
-    return [file["filename"] for file in files if file["filename"].endswith("x86_64.whl")]
+    return [file for file in files if file["filename"].endswith("x86_64.whl")]
+
+
+def wheel_names(distribution: str) -> list[str]:
+    return [file["filename"] for file in files_of(distribution)]
+
+
+def day_of_release(framework: str, version: str) -> datetime.date:
+    own = [file for file in files_of(framework) if f"-{version}-" in file["filename"]]
+    return datetime.date.fromisoformat(min(file["upload-time"] for file in own)[:10])
 
 
 def wheels_of(distribution: str, minor: str) -> dict[str, list[str]]:
@@ -92,10 +112,8 @@ def measured(framework: str, release: index.Release) -> tuple[index.Release, dic
             if has_compile and subprocess.run([program, "-c", COMPILE], cwd=folder).returncode:
                 refused.append(python)
                 continue
-            output = Path(folder, "facts.json")
-            listing = [SCRIPTS / "listing" / "list_names.py", framework, output]
-            subprocess.run([program, "-W", "ignore", *listing], check=True, cwd=folder)
-            return release._replace(cannot_compile=refused), json.loads(output.read_bytes())
+            facts = listed(framework, release, program, folder)
+            return release._replace(cannot_compile=refused), facts
     sys.exit(f"torch.compile of {release.version} works on no Python")
 
 
@@ -113,7 +131,34 @@ def installed(framework: str, release: index.Release, python: str, folder: str) 
     return program
 
 
-def varying_names(contents: index.Contents) -> list[str]:
+def listed(
+    framework: str, release: index.Release, program: Path, folder: str
+) -> dict[str, list[str]]:
+    """The facts of the release that the Python has."""
+    for package in OPTIONAL_PACKAGES[framework]:
+        install_as_of_the_release(package, framework, release, program)
+    output = Path(folder, "facts.json")
+    listing = [SCRIPTS / "listing" / "list_names.py", framework, output]
+    subprocess.run([program, "-W", "ignore", *listing], check=True, cwd=folder)
+    return json.loads(output.read_bytes())
+
+
+def install_as_of_the_release(
+    package: str, framework: str, release: index.Release, program: Path
+) -> None:
+    """A later version may not work with the release. But its wheel for this Python may come late.
+
+    A package that did not exist by then is left out, as the release cannot need it.
+    """
+    install = ["uv", "pip", "install", "-q", "--python", program, "--only-binary", ":all:"]
+    for days in (30, 180, 360):
+        day = day_of_release(framework, release.version) + datetime.timedelta(days)
+        command = [*install, "--exclude-newer", str(day), package, *release.pins]
+        if subprocess.run(command, stderr=subprocess.DEVNULL).returncode == 0:
+            return
+
+
+def varying_names(contents: index_file.Contents) -> list[str]:
     """The attribute names that differ between two releases in which their owner exists.
 
     The scan follows a project's own objects across files only for these names.
@@ -131,7 +176,7 @@ def varying_names(contents: index.Contents) -> list[str]:
     return sorted(filter(str.isidentifier, varying))
 
 
-def fill_gaps(contents: index.Contents) -> None:
+def fill_gaps(contents: index_file.Contents) -> None:
     """Give a builtin each argument that it takes in both an earlier and a later release.
 
     A builtin's parameters are read from the strings in torch's binary. Some builds, such as 2.7's,
@@ -151,14 +196,26 @@ def fill_gaps(contents: index.Contents) -> None:
 
 
 def words_of_builtin(facts: list[str]) -> Counter[str]:
-    """A builtin's parameters, as a multiset, since each position is the word "_="."""
-    signatures = filter(OF_A_BUILTIN.fullmatch, facts)
-    return Counter(word for each in signatures for word in each[1:].split(","))
+    """What a builtin takes, as a multiset in which more words always mean that it takes more.
+
+    Each position is the word "_=". Each of the first MAX_REQUIRED that is not required is "_".
+    """
+    words: Counter[str] = Counter()
+    for signature in filter(OF_A_BUILTIN.fullmatch, facts):
+        words.update(signature[1:].split(","))
+        required = words["_"]
+        words["_="] += required
+        words["_"] = MAX_REQUIRED - required
+        words.update([word[:-1] for word in words if word.endswith("=_")])
+    return words
 
 
 def builtin_signature(words: Counter[str]) -> str:
-    keywords = sorted(word for word in words if word not in ("self", "_=", "*", "*_"))
-    positions = ["self"] * words["self"] + ["_="] * words["_="]
+    """The reverse of `words_of_builtin`."""
+    names = sorted(word for word in words if word.endswith("=") and word != "_=")
+    keywords = [name + "_" if words[name + "_"] else name for name in names]
+    required = MAX_REQUIRED - words["_"]
+    positions = ["self"] * words["self"] + ["_"] * required + ["_="] * (words["_="] - required)
     return "(" + ",".join([*positions, "*_" if words["*_"] else "*", *keywords])
 
 
@@ -169,12 +226,12 @@ def names_in(facts: list[str]) -> set[str]:
 def main(framework: str, *minors: str) -> None:
     if framework not in NUMPY_2_FROM or not minors:
         sys.exit(__doc__)
-    contents = index.unpacked(FILE.read_bytes())
+    contents = index_file.unpacked(FILE.read_bytes())
     for minor in minors:
         contents[framework][minor] = measured(framework, published(framework, minor))
         print(f"{framework} {minor} is indexed")
     fill_gaps(contents)
-    FILE.write_bytes(index.packed(contents, varying_names(contents)))
+    FILE.write_bytes(index_file.packed(contents, varying_names(contents)))
 
 
 if __name__ == "__main__":

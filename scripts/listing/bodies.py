@@ -103,9 +103,21 @@ def _mentions(function: Any, word: str) -> bool:
     return any(word in text for text in texts if text is not docstring)
 
 
-def _body(function: Any) -> list[ast.stmt]:
+def definition_of(function: Any) -> ast.FunctionDef | None:
+    """None for a function that has no source, and for a lambda."""
     try:
-        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
-        return list(definition.body)
-    except (OSError, SyntaxError, TypeError, AttributeError):  # it has no source, or is a lambda
-        return []
+        definition = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
+    except (OSError, SyntaxError, TypeError, AttributeError):
+        return None
+    return definition if isinstance(definition, ast.FunctionDef) else None
+
+
+def strings_in(definition: ast.FunctionDef) -> list[str]:
+    """Python 3.7 keeps a string's text in `s`, and later ones in `value`."""
+    held = [vars(node).get("s", vars(node).get("value")) for node in ast.walk(definition)]
+    return [text for text in held if isinstance(text, str)]
+
+
+def _body(function: Any) -> list[ast.stmt]:
+    definition = definition_of(function)
+    return [] if definition is None else definition.body

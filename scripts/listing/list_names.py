@@ -37,6 +37,12 @@ UNDECLARED_RESULTS = ("storage", "untyped_storage", "_typed_storage")
 # Classes whose __getattr__ only passes a name on to the user's own module. Functions beside each
 # class set its attributes, through a variable whose name ends in one of these words.
 WRAPPERS = {"FullyShardedDataParallel": ("state", "module")}
+# The special methods that Python supplies to some classes, and that so depend on its version.
+SUPPLIED_BY_PYTHON = {
+    *dir(object),
+    *"""__annotate__ __annotate_func__ __buffer__ __call__ __class_getitem__ __getstate__
+    __release_buffer__ __replace__ __reversed__""".split(),
+}
 UNKNOWN_NAME = "a_name_that_nothing_has"
 MISSING = object()
 
@@ -77,7 +83,8 @@ def import_one(parent: str, child: str) -> None:
     hidden_by = names.get(child, MISSING)
     try:
         module = importlib.import_module(name)
-    except BaseException:  # some modules exit
+    except BaseException as error:  # some modules exit
+        print(f"{name} cannot be listed: {error!r}"[:200], file=sys.stderr)
         return
     if hidden_by is not MISSING:  # a function of the module's name, which importing overwrites
         names[child] = hidden_by
@@ -179,7 +186,14 @@ def add_class(key: str, kind: type) -> None:
             facts[f"{key}.{name}"].add("(self")
         elif not name.startswith("__") or name == "__init__":
             add_attribute(key, name, attribute(kind, name))
+        elif name not in SUPPLIED_BY_PYTHON and not is_enum and is_special(attribute(kind, name)):
+            add_attribute(key, name, None, describe=False)
     facts[key].update(f".{name}" for name in bodies.instance_attributes(kind) - set(dir(kind)))
+
+
+def is_special(member: object) -> bool:
+    """Whether this is a method such as `__dlpack__`, and no mere data such as `__slots__`."""
+    return isinstance(member, property) or inspect.isroutine(member)
 
 
 def has_no_constructor(kind: Any) -> bool:

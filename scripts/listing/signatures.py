@@ -18,6 +18,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Iterable, Iterator, NamedTuple
 
+import keywords
+
 BUILTINS = (types.BuiltinFunctionType, types.MethodDescriptorType)
 TAKES_ANYTHING = "(*_,**"
 # The calling conventions of CPython's methodobject.h.
@@ -30,6 +32,7 @@ _TENSOR_BASES = ("Tensor", "TensorBase", "_TensorBase")
 class Overload(NamedTuple):
     positional: list[str]
     keyword_only: list[str]
+    required: int  # how many of the positional ones have no default
     takes_more: bool = False  # any number of positional arguments
 
 
@@ -49,7 +52,7 @@ def of_function(function: Any) -> str | None:
             words.append("*_")
             has_star = True
         elif each.kind is each.VAR_KEYWORD:
-            words.append("**")
+            words.append(_any_keyword(function, {other.name for other in parameters}))
         elif each.kind is each.KEYWORD_ONLY and not has_star:
             words += ["*", each.name + optional]
             has_star = True
@@ -59,6 +62,12 @@ def of_function(function: Any) -> str | None:
     if positional_only:
         words.insert(positional_only, "/")
     return "(" + ",".join(words)
+
+
+def _any_keyword(function: Any, named: set[str]) -> str:
+    """The word for `**kwargs`, with the keywords that it understands if those are known."""
+    understood = keywords.understood_by(function)
+    return "**" if understood is None else "**:" + ":".join(sorted(understood - named))
 
 
 def _with_defaults(function: Any) -> tuple[str, ...]:
@@ -120,11 +129,14 @@ def is_pybind(builtin: Any) -> bool:
 
 def _merged(first: list[str], overloads: list[Overload]) -> str:
     """Overloads order their parameters apart, so positions get no names, and names no position."""
-    positions = ["_="] * max(len(each.positional) for each in overloads)
-    star = "*_" if any(each.takes_more for each in overloads) else "*"
-    names = {name for each in overloads for name in each.positional + each.keyword_only}
-    keywords = [f"{name}=" for name in sorted(names) if not re.fullmatch(r"arg\d+|self", name)]
-    return "(" + ",".join([*first, *positions, star, *keywords])
+    fewest = min(overload.required for overload in overloads)
+    most = max(len(overload.positional) for overload in overloads)
+    positions = ["_"] * fewest + ["_="] * (most - fewest)
+    star = "*_" if any(overload.takes_more for overload in overloads) else "*"
+    words = {name: f"{name}=" for overload in overloads for name in overload.keyword_only}
+    words.update({name: f"{name}=_" for overload in overloads for name in overload.positional})
+    by_name = [words[name] for name in sorted(words) if not re.fullmatch(r"arg\d+|self", name)]
+    return "(" + ",".join([*first, *positions, star, *by_name])
 
 
 @lru_cache(maxsize=None)
@@ -133,13 +145,15 @@ def _parser_overloads() -> dict[str, list[Overload]]:
     found: dict[str, list[Overload]] = defaultdict(list)
     library = Path(sys.modules["torch"].__path__[0], "lib", "libtorch_python.so")
     for match in _PARSER_STRING.finditer(library.read_bytes()):
-        parameters = [each.partition("=")[0].split() for each in _split(match[2].decode())]
+        texts = list(_split(match[2].decode()))
+        parameters = [text.partition("=")[0].split() for text in texts]
         if all(words == ["*"] or len(words) > 1 for words in parameters):
             names = [words[-1] for words in parameters]
             star = names.index("*") if "*" in names else len(names)
             # The parser lets a leading list of integers be spread out, as in zeros(2, 3).
             takes_more = bool(star) and "Int" in parameters[0][0]
-            overload = Overload(names[:star], names[star + 1 :], takes_more)
+            required = sum("=" not in text for text in texts[:star])
+            overload = Overload(names[:star], names[star + 1 :], required, takes_more)
             found[match[1].decode()].append(overload)
     return found
 
@@ -154,7 +168,9 @@ def _from_docstring(builtin: Any) -> str | None:
         is_method = names[:1] == ["self"]
         names = [name for name in names if name not in ("self", "/")]
         star = names.index("*") if "*" in names else len(names)
-        overloads.append(Overload(names[:star], names[star + 1 :]))
+        optional = [re.split("[:=]", part)[0].strip() for part in _split(text) if "=" in part]
+        required = len([name for name in names[:star] if name not in optional])
+        overloads.append(Overload(names[:star], names[star + 1 :], required))
         if not all(name == "*" or name.isidentifier() for name in names):
             return None
     return _merged(["self"] * is_method, overloads) if overloads else None

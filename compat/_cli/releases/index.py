@@ -15,7 +15,8 @@ function, and then its facts, all separated by spaces:
     <key         a base class
     >key         the class of a function's result; ">self" is that of its receiver
     (a,b=,*,c=   the parameters; "=" marks an optional one, "_" has no name, "*_" and "**" take any,
-                 and those before a "/" take no keyword
+                 and those before a "/" take no keyword. A builtin's "d=_" may stand for a position.
+                 "**:e:f" can use only e and f, and refuses others or hands them to the caller's code
     *            it has no other attributes
     ?            its instances make attributes on demand
     :            it refuses an assignment to an unknown attribute
@@ -33,11 +34,8 @@ import lzma
 import pkgutil
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from functools import lru_cache
-from typing import Any, Dict, Iterator, List, NamedTuple, Tuple
-
-from packaging.version import Version
+from typing import Any, Dict, Iterator, List, NamedTuple
 
 FILE_NAME = "index.xz"
 _ALIAS = re.compile(r" (\w+=[\w.]+)(?= |$)")
@@ -59,10 +57,6 @@ class Release(NamedTuple):
     @property
     def minor(self) -> str:
         return minor_of(self.version)
-
-
-# By framework and minor release: the release, and the facts of each module, class and function.
-Contents = Dict[str, Dict[str, Tuple[Release, Dict[str, List[str]]]]]
 
 
 def minor_of(version: str) -> str:
@@ -92,7 +86,7 @@ def facts_of(key: str) -> Iterator[tuple[str, int]]:
     lines = _load()[1]
     position = bisect_left(lines, f"{key} ")
     if key and position < len(lines) and lines[position].startswith(f"{key} "):
-        yield from _parsed(lines[position])
+        yield from facts_on(lines[position])
 
 
 @lru_cache(maxsize=None)
@@ -106,7 +100,7 @@ def aliases() -> dict[str, list[str]]:
     return owners
 
 
-def _parsed(line: str) -> Iterator[tuple[str, int]]:
+def facts_on(line: str) -> Iterator[tuple[str, int]]:
     mask = 0
     for word in line.split(" ")[1:]:
         if word.startswith("@"):
@@ -117,52 +111,9 @@ def _parsed(line: str) -> Iterator[tuple[str, int]]:
 
 @lru_cache(maxsize=None)
 def _load() -> tuple[dict[str, Any], list[str]]:
-    return _split(pkgutil.get_data(__name__, FILE_NAME) or b"")
+    return header_and_lines(pkgutil.get_data(__name__, FILE_NAME) or b"")
 
 
-def _split(data: bytes) -> tuple[dict[str, Any], list[str]]:
+def header_and_lines(data: bytes) -> tuple[dict[str, Any], list[str]]:
     header, *lines = lzma.decompress(data).decode().split("\n")
     return json.loads(header), lines
-
-
-def unpacked(data: bytes) -> Contents:
-    """The file's contents release by release, for adding one."""
-    header, lines = _split(data)
-    contents: Contents = {
-        framework: {Release(*row).minor: (Release(*row), defaultdict(list)) for row in rows}
-        for framework, rows in header["releases"].items()
-    }
-    for line in lines:
-        key = line.partition(" ")[0]
-        tables = [facts for _, facts in contents[key.partition(".")[0]].values()]
-        for fact, mask in _parsed(line):
-            for bit, facts in enumerate(tables):
-                if mask >> bit & 1:
-                    facts[key].append(fact)
-    return contents
-
-
-def packed(contents: Contents, varying: list[str]) -> bytes:
-    """The reverse of `unpacked`. `varying` is what `varying_names` will give."""
-    listed: dict[str, list[Release]] = {}
-    masks: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for framework, by_minor in contents.items():
-        minors = sorted(by_minor, key=Version)
-        listed[framework] = [by_minor[minor][0] for minor in minors]
-        for bit, minor in enumerate(minors):
-            for key, facts in by_minor[minor][1].items():
-                for fact in facts:
-                    masks[key][fact] |= 1 << bit
-    lines = []
-    for key, by_fact in masks.items():
-        words, last = [key], 0
-        for mask, fact in sorted((mask, fact) for fact, mask in by_fact.items()):
-            if mask != last:
-                words.append(f"@{mask:x}")
-            words.append(fact)
-            last = mask
-        lines.append(" ".join(words))
-    text = "\n".join([json.dumps({"releases": listed, "varying": varying}), *sorted(lines)])
-    filters = [{"id": lzma.FILTER_LZMA2, "preset": 9 | lzma.PRESET_EXTREME, "pb": 0}]
-    filters[0]["dict_size"] = 2**24  # the preset's would take 64 MB to read
-    return lzma.compress(text.encode(), filters=filters)
