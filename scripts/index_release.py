@@ -24,10 +24,10 @@ from operator import or_
 from pathlib import Path
 from typing import Any
 
+import index_file
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-import index_file
 from compat._cli.releases import index
 
 SCRIPTS = Path(__file__).resolve().parent

@@ -26,8 +26,9 @@ _NOT_FOR_MODULES = (
 )
 _IGNORED = (
     "a wrapper was told to ignore some trained parameters, so their layout is unknown. With a list "
-    "of them, pass [model, *ignored] if they are the same on every rank, and "
-    "[model, compat.Shards(ignored, over=group)] if they differ, as experts do"
+    "of them, pass [model, *ignored] if you have made their gradients the same on every rank, as "
+    "an all_reduce does. Equal weights are not enough. If each rank trains its own, as with "
+    "experts, pass [model, compat.Shards(ignored, over=group)]"
 )
 
 

@@ -18,14 +18,7 @@ def check_none_is_missed(inputs: Inputs) -> None:
             "themselves, pass their parameters, or use compat.clip_tensors_(gradients, max_norm). "
             "If they are master weights with no gradient yet, call requires_grad_() on each"
         )
-    if any(hasattr(parameter, "_in_backward_optimizers") for parameter in inputs.listed):
-        raise CompatValueError(
-            "an optimizer has consumed these gradients during the backward pass, so they cannot "
-            "be clipped together: step the optimizer after the backward pass"
-        )
-    # A unit has answered for its own parameters, and frozen ones never had a gradient.
-    if not inputs.listed or any(parameter.requires_grad for parameter in inputs.bare):
-        trainers.check_none_found()
+    trainers.check_none_found(inputs.listed, inputs.bare)
 
 
 def _is_parameter(item: Tensor) -> bool:

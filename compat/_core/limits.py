@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+from itertools import chain
 from types import GeneratorType
 from typing import Any, Iterable, Iterator, TypeVar
 
@@ -21,22 +23,39 @@ _SEQUENCE_ITERATORS: tuple[type, ...] = (type(iter([])), type(iter(())))
 
 
 def is_fresh(given: Any) -> bool:
-    """Whether something that is about to be read has surely not been read before."""
+    """Whether something that is about to be read can count as empty, if it gives nothing."""
     if not isinstance(given, Iterator):
         return True
     if _is_compiling():  # the compiler's stand-ins show nothing of their state
         return isinstance(given, GeneratorType) and getattr(given, "gi_frame", True) is not None
     if isinstance(given, GeneratorType):
-        import inspect  # it is slow to import
-
-        if inspect.getgeneratorstate(given) != inspect.GEN_CREATED:
-            return False
-        # A new generator over an old one, as in `(p for p in old)`, is no fresher than that.
-        return all(map(is_fresh, inspect.getgeneratorlocals(given).values()))
+        return _has_not_started(given) and not _is_used_up(given)
     # These show what they read from, and how far they have come, in the way that they pickle.
     if type(given) in (filter, map):
         return all(map(is_fresh, given.__reduce__()[1]))
     return type(given) in _SEQUENCE_ITERATORS and given.__reduce__()[2:] == (0,)
+
+
+def _has_not_started(generator: Any) -> bool:
+    import inspect  # it is slow to import
+
+    return inspect.getgeneratorstate(generator) == inspect.GEN_CREATED
+
+
+def _is_used_up(given: Any) -> bool:
+    """Whether this is surely an iterator that has run to its end, or a new one that holds such.
+
+    Many iterators cannot tell. That of a dict looks the same whether it is used up or empty.
+    """
+    if isinstance(given, GeneratorType):
+        if given.gi_frame is None:
+            return True
+        return _has_not_started(given) and any(map(_is_used_up, given.gi_frame.f_locals.values()))
+    if type(given) in (filter, map, zip, enumerate):
+        return any(map(_is_used_up, given.__reduce__()[1]))
+    if type(given) is chain:  # it lets go of its sources at its end
+        return not any(isinstance(held, Iterator) for held in gc.get_referents(given))
+    return type(given) in _SEQUENCE_ITERATORS and len(given.__reduce__()) == 2
 
 
 def _is_compiling() -> bool:

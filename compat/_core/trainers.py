@@ -9,6 +9,8 @@ from .loaded import instances, is_instance
 
 # The module and class of torch's first FSDP, which wraps a model and flattens its parameters.
 FSDP_WRAPPER = ("torch.distributed.fsdp", "FullyShardedDataParallel")
+# The class of its shards. Up to torch 1.12 they have the same marks as fairscale's.
+FLAT_PARAMETER = ("torch.distributed.fsdp", "FlatParameter")
 
 
 def has_flattened_tensor_parallel_weights(flat_parameter: object) -> bool:
@@ -45,12 +47,17 @@ def fsdp2_units(modules: list[Any]) -> list[Any]:
     return private or instances(modules, "torch.distributed.fsdp", "FSDPModule")
 
 
-def fsdp2_state(unit: Any) -> Any:
-    # Not `unit._get_fsdp_state()`, which reads a weak dictionary of all modules. torch 2.16's
+def composable_state(module: Any, attribute: str) -> Any:
+    """The state that `fully_shard` or `replicate` keeps on a module, known by one attribute."""
+    # Not `module._get_fsdp_state()`, which reads a weak dictionary of all modules. torch 2.16's
     # compiler remembers a place in that, and the places shift when another model is collected.
-    by_api = vars(unit)[sys.modules["torch.distributed._composable.contract"].STATE_KEY]
-    [state] = [state for state in by_api.values() if hasattr(state, "_is_root")]
+    by_api = vars(module)[sys.modules["torch.distributed._composable.contract"].STATE_KEY]
+    [state] = [state for state in by_api.values() if hasattr(state, attribute)]
     return state
+
+
+def fsdp2_state(unit: Any) -> Any:
+    return composable_state(unit, "_is_root")
 
 
 def fsdp2_records(unit: Any) -> list[Any]:

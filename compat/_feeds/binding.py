@@ -34,7 +34,7 @@ def bind_all(
     given = coercion.with_checked_names(inputs, given)
     ready = {name: _bindable(session, inputs[name], value) for name, value in given.items()}
     ready = {name: value for name, value in ready.items() if value is not None}
-    _wait_for_torch(session, ready)
+    _wait_for_torch(ready)
     before = _kept_alive.get(binding, {})
     try:
         # An input that is now left out must be unbound, and onnxruntime can only unbind them all.
@@ -67,13 +67,13 @@ def _device_for(session: onnxruntime.InferenceSession, tensor: Any) -> str | Non
     return bound_device(kind, tensor.device.index or 0, session.get_provider_options())
 
 
-def _wait_for_torch(session: onnxruntime.InferenceSession, ready: dict[str, Any]) -> None:
+def _wait_for_torch(ready: dict[str, Any]) -> None:
     """Once for each device. Only a value that is bound on an accelerator is still a tensor."""
     by_device = {value.device: value for value in ready.values() if is_tensor(value)}
     for tensor in by_device.values():
         from .tensors import finish_writing
 
-        finish_writing(tensor, session.get_provider_options())
+        finish_writing(tensor)
 
 
 def _bind_each(

@@ -28,6 +28,7 @@ class Input:
         held = _inside("optional", self.type)
         self.dtype: DType | None = None
         self.numpy_dtype: object = None
+        self.is_text = BY_NAME.get(held) is STRING
         self.item_dtype = BY_NAME.get(_inside("seq", held))  # for a sequence
         if held in BY_NAME and BY_NAME[held] is not STRING:
             self.dtype = BY_NAME[held]
@@ -55,7 +56,19 @@ def coerce_all(session: InferenceSession, feeds: Any) -> dict[str, Any]:
             coerced[name] = coerce(declared, declared.dtype, value)
         elif item_dtype and item_dtype.in_numpy and isinstance(value, (list, tuple)):
             coerced[name] = _coerce_sequence(declared, item_dtype, value)
+        elif declared.is_text and not isinstance(value, np.ndarray) and hasattr(value, "__array__"):
+            coerced[name] = _strings_of(declared, value)
     return coerced
+
+
+def _strings_of(declared: Input, column: object) -> np.ndarray:
+    """For a column of pandas, say. onnxruntime would read a missing value there as "nan"."""
+    strings = np.asarray(column, dtype=object)
+    for item in strings.flat:
+        if not isinstance(item, str):
+            error = CompatTypeError(f"{quote(item)} is no string")
+            raise _cannot_feed(type_name(column), declared, error)
+    return strings
 
 
 def _coerce_sequence(declared: Input, target: DType, items: Sequence[object]) -> list[Any]:

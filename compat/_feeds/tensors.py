@@ -72,18 +72,11 @@ def bound_device(kind: str, index: int, providers: Mapping[str, Mapping[str, str
     return name if index in used else None
 
 
-def finish_writing(tensor: torch.Tensor, providers: Mapping[str, Mapping[str, str]]) -> None:
-    """Wait for torch's work on the tensor's device, which onnxruntime's own stream would race."""
-    stream = getattr(torch, tensor.device.type).current_stream(tensor.device)
-    if not runs_on_stream(device_kind(tensor), getattr(stream, "cuda_stream", 0), providers):
-        stream.synchronize()
+def finish_writing(tensor: torch.Tensor) -> None:
+    """Wait for torch's work on the tensor's device, which onnxruntime would otherwise race.
 
-
-def runs_on_stream(kind: str, handle: int, providers: Mapping[str, Mapping[str, str]]) -> bool:
-    """Whether each provider for the device was given this stream. To onnxruntime, 0 is none.
-
-    https://github.com/microsoft/onnxruntime/blob/main/onnxruntime/core/providers/cuda/cuda_execution_provider_info.cc
+    Sharing a stream through `user_compute_stream` is not enough. If the graph reads an input on
+    the CPU, onnxruntime copies it there as it is bound, and waits for no stream:
+    https://github.com/microsoft/onnxruntime/blob/main/onnxruntime/core/session/IOBinding.cc
     """
-    _, readers = _DEVICES[kind]
-    given = {providers[name].get("user_compute_stream") for name in readers if name in providers}
-    return handle != 0 and given == {str(handle)}
+    getattr(torch, tensor.device.type).current_stream(tensor.device).synchronize()

@@ -8,15 +8,15 @@ from typing import Any, Callable, Hashable
 from .._core.limits import MAX_ITEMS, read_all
 from .._core.loaded import is_instance, is_tensor
 from .._errors import CompatError, CompatValueError
-from . import shards, walk
+from . import packed, shards, walk
 
 
 def distinct_tensors(
-    root: Any, has_members: Callable[[object], bool]
+    root: Any, has_members: Callable[[object], bool], numel: Callable[[Any], int]
 ) -> tuple[list[Any], dict[int, shards.Whole]]:
     """Each tensor once, and what the modules among the members tell of their parameters."""
     if is_instance(root, "torch.nn", "Module"):
-        return list(root.parameters()), shards.known_wholes(root)
+        return _weights_of(root, numel)
     tensors: dict[Hashable, Any] = {}
     known: dict[int, shards.Whole] = {}
     queue, seen, read = [root], set(), 0
@@ -27,8 +27,9 @@ def distinct_tensors(
         if not has_members(item):
             tensors.setdefault(_tie_of(item), item)
         elif is_instance(item, "torch.nn", "Module"):
-            known.update(shards.known_wholes(item))
-            queue += item.parameters()
+            weights, wholes = _weights_of(item, numel)
+            known.update(wholes)
+            queue += weights
         elif isinstance(item, abc.Iterator):
             items = read_all(item)
             read += len(items)
@@ -38,6 +39,22 @@ def distinct_tensors(
         else:
             queue += item.values() if isinstance(item, dict) else item
     return list(tensors.values()), known
+
+
+def _weights_of(
+    module: Any, numel: Callable[[Any], int]
+) -> tuple[list[Any], dict[int, shards.Whole]]:
+    """A module's parameters. A packed layer has its words and its bias, and none of its scales."""
+    wholes = shards.known_wholes(module)
+    weights = {id(parameter): parameter for parameter in module.parameters()}
+    for layer in module.modules():
+        found = packed.words_of(layer, numel)
+        if found is not None:
+            for parameter in layer.parameters(recurse=False):
+                weights.pop(id(parameter), None)
+            weights.update((id(tensor), tensor) for tensor in [found.words, *packed.bias_of(layer)])
+            wholes[id(found.words)] = shards.Whole(found.weights, None)
+    return list(weights.values()), wholes
 
 
 def _tie_of(value: Any) -> Hashable:

@@ -16,7 +16,8 @@ class Whole:
 
     def __init__(self, elements: int, kept: Any) -> None:
         self.elements = elements  # over all ranks
-        self.kept = kept  # a tensor of the dtype that it is kept in, which gathering may change
+        # A tensor of the dtype that it is kept in, which gathering may change. None if packed.
+        self.kept = kept
 
 
 @constant_when_compiled  # older compilers cannot trace a question about a tensor's attributes
@@ -84,6 +85,13 @@ def _check_shows_everything(module: Any, modules: list[Any]) -> None:
             raise CompatValueError(
                 f"a {type_name(each)} keeps its weights packed, and not as parameters: "
                 "measure the model before you quantize it, or use total_bytes"
+            )
+    for sharded in instances(modules, "torchrec.distributed.types", "ShardedModule"):
+        tables = getattr(sharded, "module_sharding_plan", {}).values()
+        if not tables or any(table.sharding_type != "data_parallel" for table in tables):
+            raise CompatValueError(
+                "torchrec has spread these tables over the ranks, and shows only this rank's part: "
+                "measure the model before you shard it, as on the meta device"
             )
     if trainers.flattened_layers(modules):
         raise CompatValueError(

@@ -20,7 +20,8 @@ def numel(x: Any) -> int:
 
     A module has those of its parameters, and a list, an iterator or a dict those of its tensors and
     modules, with a tied one once. A shard of FSDP, ZeRO-3 or Megatron gives its whole size, or is
-    refused if it does not show that. No collective runs.
+    refused if it does not show that. A quantized layer that packs its weights counts them unpacked,
+    without its scales. No collective runs.
 
     >>> compat.numel(torch.zeros(10).expand(100, 10)), compat.numel(torch.nn.Linear(10, 10))
     (1000, 110)
@@ -55,7 +56,7 @@ def _wholes(x: Any) -> List[shards.Whole]:
     """Each distinct tensor in a module or a collection, with its size over all ranks."""
     from .members import distinct_tensors
 
-    tensors, known = distinct_tensors(x, _has_members)
+    tensors, known = distinct_tensors(x, _has_members, numel)
     return [known.get(id(tensor)) or shards.Whole(numel(tensor), tensor) for tensor in tensors]
 
 
@@ -100,6 +101,11 @@ def dense_bytes(x: object, *, shape: Optional[Iterable[int]] = None, dtype: obje
     if shape is None and _has_members(x):
         chosen = None if dtype is None else sized_dtype(dtype)
         wholes = _wholes(x)
+        if chosen is None and any(whole.kept is None for whole in wholes):
+            raise CompatValueError(
+                "a packed layer's weights have no dtype of their own: pass the one to price them "
+                'in, as in compat.dense_bytes(model, dtype="bfloat16")'
+            )
         return sum((chosen or sized_dtype(each.kept)).bytes_for(each.elements) for each in wholes)
     count = numel(x) if shape is None else _count(shape)
     if dtype is None:

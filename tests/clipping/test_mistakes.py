@@ -45,6 +45,13 @@ def with_main_grad(grad):
     return parameter
 
 
+def with_decoupled_grad():
+    """As Megatron's precision-aware optimizer leaves it. That needs Transformer Engine."""
+    parameter = torch.nn.Parameter(torch.ones(1))
+    parameter.decoupled_grad = torch.ones(1)
+    return parameter
+
+
 MISTAKES = {
     "a finished generator": (lambda fine: used_up(), "used up"),
     "a Shards of a finished generator": (lambda fine: [fine, Shards(used_up(), [])], "used up"),
@@ -53,6 +60,14 @@ MISTAKES = {
     "a used-up chain": (lambda fine: drained(itertools.chain([fine])), "used up"),
     "a used-up iterator of a list": (lambda fine: drained(iter([fine])), "used up"),
     "a new generator over an old one": (lambda fine: (p for p in used_up()), "used up"),
+    **{
+        f"a new generator over a used-up {make.__name__}": (
+            lambda fine, make=make: (p for p in drained(make(iter([fine])))),
+            "used up",
+        )
+        for make in (itertools.chain, iter, enumerate, zip)
+    },
+    "a decoupled_grad": (lambda fine: [fine, with_decoupled_grad()], "decoupled_grad"),
     "a Shards of a used-up chain": (
         lambda fine: [fine, Shards(drained(itertools.chain([fine])), [])],
         "used up",
@@ -102,6 +117,26 @@ def test_gradients_that_an_optimizer_has_consumed_are_refused():
     model(torch.ones(1)).backward()
     with refused(ValueError, "consumed"):
         clip_grad_norm_(model, 1)
+    beside = torch.nn.ModuleList([model, layer()])
+    with refused(ValueError, r"\[p for p in model.parameters\(\) if not hasattr"):
+        clip_grad_norm_(beside, 1)
+    others = [p for p in beside.parameters() if not hasattr(p, "_in_backward_optimizers")]
+    assert clip_grad_norm_(others, 1).item() == 5
+
+
+@pytest.mark.needs("hooks after accumulation")
+@pytest.mark.parametrize("call", CALLS)
+def test_gradients_that_a_hook_has_dropped_are_refused(call):
+    model = torch.nn.Linear(1, 1, bias=False)
+    hook = model.weight.register_post_accumulate_grad_hook(lambda p: setattr(p, "grad", None))
+    model(torch.ones(1)).backward()
+    with refused(ValueError, "register_post_accumulate_grad_hook"):
+        CALLS[call](model)
+    hook.remove()
+    assert clip_grad_norm_(model, 1).item() == 0
+    model.weight.register_post_accumulate_grad_hook(lambda p: None)  # this one only watches
+    model(tensor([3])).backward()
+    assert clip_grad_norm_(model, 1).item() == 3
 
 
 def test_a_main_grad_that_is_the_grad_is_no_mistake():
@@ -130,6 +165,12 @@ def test_frozen_parameters_and_an_empty_rank_are_no_mistake():
         torch.nn.ReLU().parameters(),
         (p for p in torch.nn.Linear(1, 1).parameters() if p.dim() == 3),
         filter(lambda p: p.dim() == 3, torch.nn.Linear(1, 1).parameters()),
+        (p for p in {}.values()),
+        (p for _, p in {"frozen": frozen}.items() if p.requires_grad),
+        (p for stage in torch.nn.ModuleList([torch.nn.ReLU()]) for p in stage.parameters()),
+        (p for p in itertools.chain([frozen], [frozen]) if p.requires_grad),
+        (p for _, p in enumerate([frozen]) if p.requires_grad),
+        (p for p in {frozen} if p.requires_grad),
         Shards((p for p in [frozen] if p.requires_grad), []),
         [torch.ones(1).requires_grad_()],
         Shards([], []),

@@ -1,5 +1,7 @@
 """A small network, and what training it in one process gives."""
 
+import os
+
 import pytest
 import torch
 
@@ -61,3 +63,14 @@ def torchs_clip(parameters):
 
 def size(*tensors):
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+
+
+def start_afresh():
+    """accelerate keeps one state for the process, and some of it in the environment."""
+    from accelerate.state import AcceleratorState, GradientState
+
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="0", LOCAL_WORLD_SIZE="2")
+    for name in [name for name in os.environ if name.startswith(("ACCELERATE_", "FSDP_"))]:
+        del os.environ[name]
+    AcceleratorState._reset_state(reset_partial_state=True)
+    GradientState._reset_state()

@@ -154,11 +154,45 @@ def test_an_engine_between_boundaries_is_refused(stage):
 
 @each_stage
 @on_ranks(2)
-def test_an_engine_in_float16_is_refused(stage):
+def test_an_engine_in_float16_is_refused_and_its_own_clipping_trains(stage):
     accelerator = deepspeed.accelerator.get_accelerator()
     accelerator.is_fp16_supported = lambda: True  # DeepSpeed asks whether the CPU has fast kernels
     with refused(ValueError, "loss scale"):
         our_clip(engine_for(network(), stage, fp16={"enabled": True}))
+    float16 = {"enabled": True, "loss_scale": 64}
+    engine = engine_for(network(), stage, fp16=float16, gradient_clipping=MAX_NORM)
+    weights, _ = train(engine, lambda engine: None)
+    true_weights, _ = trained_in_one_process(2, torchs_clip)
+    torch.testing.assert_close(weights, true_weights, rtol=2e-2, atol=4e-3)
+
+
+@on_ranks(2)
+def test_leaves_of_the_users_own_in_a_job_that_runs_deepspeed():
+    engine_for(network(), 2)
+    log_alpha, gains = torch.zeros(1, requires_grad=True), torch.zeros(2, requires_grad=True)
+    (3 * log_alpha + gains @ torch.tensor([3.0, 4.0])).sum().backward()
+    assert compat.clip_grad_norm_([log_alpha], INF).item() == 3
+    with refused(ValueError, r"make them Parameters, or pass compat.Shards\(tensors, over=\[\]\)"):
+        compat.clip_grad_norm_([gains], INF)
+    parameter = torch.nn.Parameter(gains.detach())
+    parameter.grad = gains.grad
+    for way_out in (parameter, compat.Shards([gains], over=[])):
+        assert compat.clip_grad_norm_(way_out, INF).item() == 5
+    with refused(ValueError, "pass their gradients to clip_tensors_"):
+        compat.clip_grad_norm_(torch.nn.Linear(1, 1), 1)
+    assert compat.clip_tensors_([p.grad for p in torch.nn.Linear(1, 1).parameters()], 1).item() == 0
+
+
+@pytest.mark.parametrize("offload", [False, True], ids=["on the device", "offloaded"])
+@each_zero
+@on_ranks(2)
+def test_the_partition_of_a_single_number_is_still_refused(stage, offload):
+    model = torch.nn.Linear(1, 1, bias=False)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    engine = engine_for(model, stage, offload=offload, optimizer=optimizer)
+    engine.backward(engine(torch.ones(5, 1)).sum())
+    with refused(ValueError, "pass the engine"):
+        compat.clip_grad_norm_([p for g in engine.optimizer.param_groups for p in g["params"]], 1)
 
 
 @each_zero

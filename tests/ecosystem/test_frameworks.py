@@ -1,11 +1,19 @@
-"""The recipes for accelerate, transformers' Trainer, Lightning and PEFT, on two gloo ranks."""
+"""What is refused under accelerate and PEFT, and the ways out, on two gloo ranks."""
 
 import os
 import tempfile
 
 import pytest
 import torch
-from small_training import MAX_NORM, STEPS, batch, network, torchs_clip, trained_in_one_process
+from small_training import (
+    MAX_NORM,
+    STEPS,
+    batch,
+    network,
+    start_afresh,
+    torchs_clip,
+    trained_in_one_process,
+)
 
 import compat
 from helpers import INF, refused
@@ -22,17 +30,8 @@ def sgd(model):
     return torch.optim.SGD(model.parameters(), lr=1.0, momentum=0.9)
 
 
-def start_afresh():
-    """accelerate keeps one state for the process."""
-    from accelerate.state import AcceleratorState
-
-    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="0", LOCAL_WORLD_SIZE="2")
-    os.environ.pop("ACCELERATE_USE_DEEPSPEED", None)
-    AcceleratorState._reset_state(reset_partial_state=True)
-
-
 @on_ranks(2)
-def test_accelerate():
+def test_accelerate_is_refused_while_it_accumulates():
     from accelerate import Accelerator
 
     start_afresh()
@@ -54,62 +53,6 @@ def test_accelerate():
                 optimizer.step()
                 optimizer.zero_grad()
     check(model, norms, parts=4)
-
-
-class WithLoss(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.network = network()
-
-    def forward(self, step):
-        return {"loss": self.network(batch(step, rank())).pow(2).sum()}
-
-
-@on_ranks(2)
-def test_the_trainer_of_transformers():
-    from transformers import Trainer, TrainerCallback, TrainingArguments
-
-    start_afresh()
-    model, norms = WithLoss(), []
-
-    class Clipping(TrainerCallback):
-        def on_pre_optimizer_step(self, args, state, control, **kwargs):
-            norm = compat.clip_grad_norm_(trainer.model_wrapped, MAX_NORM)
-            norms.append(norm.item())
-
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"use_cpu": True, "report_to": [], "save_strategy": "no", "max_steps": STEPS}
-        options.update(lr_scheduler_type="constant", per_device_train_batch_size=1)
-        arguments = TrainingArguments(folder, max_grad_norm=0, ddp_backend="gloo", **options)
-        trainer = Trainer(model, arguments, callbacks=[Clipping], optimizers=(sgd(model), None))
-        trainer.get_train_dataloader = lambda: [{"step": step} for step in range(STEPS)]
-        trainer.train()
-    assert isinstance(trainer.model_wrapped, torch.nn.parallel.DistributedDataParallel)
-    check(model, norms)
-
-
-@on_ranks(2)
-def test_lightning():
-    import lightning
-
-    start_afresh()
-    norms = []
-
-    class Task(WithLoss, lightning.LightningModule):
-        def training_step(self, step):
-            return self(step)
-
-        def configure_optimizers(self):
-            return sgd(self)
-
-        def configure_gradient_clipping(self, optimizer, *args, **kwargs):
-            norm = compat.clip_grad_norm_(self.trainer.model, MAX_NORM)
-            norms.append(norm.item())
-
-    model = Task()
-    options = {"accelerator": "cpu", "devices": 2, "strategy": "ddp", "barebones": True}
-    lightning.Trainer(max_steps=STEPS, **options).fit(model, iter(range(STEPS)))
-    check(model, norms)
 
 
 @pytest.mark.parametrize("use_orig_params", [False, True], ids=["flat", "original"])
@@ -156,3 +99,35 @@ def test_accelerate_with_deepspeed_leaves_no_place_for_a_clip():
         norms.append(float(model.get_global_grad_norm()))
         optimizer.step()
     check(model, norms)
+
+
+class WithLoss(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.network = network()
+
+    def forward(self, step):
+        return {"loss": self.network(batch(step, rank())).pow(2).sum()}
+
+
+@on_ranks(2)
+def test_the_way_out_under_trainer_with_deepspeed():
+    from transformers import Trainer, TrainingArguments
+
+    start_afresh()
+    config = {"train_micro_batch_size_per_gpu": "auto", "zero_allow_untested_optimizer": True}
+    config["zero_optimization"] = {"stage": 2, "reduce_bucket_size": 1000}
+    config["gradient_clipping"] = "auto"
+    options = {"report_to": [], "save_strategy": "no", "max_steps": STEPS, "deepspeed": config}
+    options.update(lr_scheduler_type="constant", per_device_train_batch_size=1)
+    model = WithLoss()
+    with tempfile.TemporaryDirectory() as folder:
+        trainer = Trainer(model, TrainingArguments(folder, max_grad_norm=MAX_NORM, **options))
+        trainer.optimizer_cls_and_kwargs = torch.optim.SGD, {"lr": 1.0, "momentum": 0.9}
+        trainer.args.learning_rate = 1.0
+        trainer.get_train_dataloader = lambda: [{"step": step} for step in range(STEPS)]
+        trainer.train()
+    with refused(RuntimeError, 'set it to "auto", and give the limit as max_grad_norm'):
+        compat.clip_grad_norm_(trainer.model_wrapped, MAX_NORM)
+    true_weights, _ = trained_in_one_process(2, torchs_clip)
+    torch.testing.assert_close(list(model.parameters()), true_weights, rtol=1e-4, atol=1e-5)

@@ -45,7 +45,7 @@ class TensorParallel(torch.nn.Module):
         self.down = tensor_parallel.RowParallelLinear(10, 3, input_is_parallel=True, **options)
         for weight, dim in ((self.up.weight, 0), (self.down.weight, 1)):
             # Megatron's own initialization sets these, and would also need CUDA's generator.
-            tensor_parallel.set_tensor_model_parallel_attributes(weight, True, dim, 1)
+            vars(weight).update(tensor_model_parallel=True, partition_dim=dim, partition_stride=1)
         for mine, part in zip(self.parameters(), my_parts(network().parameters(), ranks)):
             mine.data.copy_(part)
 
@@ -87,74 +87,91 @@ def test_weights_in_a_group_of_one_rank_are_whole():
     assert compat.numel(model) == 103
 
 
-@pytest.mark.parametrize("is_distributed", [False, True], ids=["whole", "distributed optimizer"])
-@on_ranks(2)
-def test_main_grads_are_refused_and_the_recipe_trains(is_distributed):
-    shared = {"use_distributed_optimizer": is_distributed}
-    model = DistributedDataParallel(start(1), DistributedDataParallelConfig(**shared), network())
-    settings = OptimizerConfig(lr=0.1, weight_decay=0.0, clip_grad=0.0, adam_eps=1e-2, **shared)
-    # The distributed optimizer refuses a parameter whose type has another name.
-    with mock.patch.object(torch.Tensor, "type", type_as_on_cuda):
-        optimizer = get_megatron_optimizer(settings, [model])
-    reference = network()
-    theirs = torch.optim.Adam(reference.parameters(), lr=0.1, eps=1e-2)
-    for step in range(STEPS):
-        theirs.zero_grad()
-        (sum(reference(batch(step, part)).pow(2).sum() for part in (0, 1)) / 2).backward()
-        expected = torchs_clip(reference.parameters())
-        theirs.step()
-
-        model.zero_grad_buffer()
-        optimizer.zero_grad()
-        model(batch(step, rank())).pow(2).sum().backward()
-        model.finish_grad_sync()
-        with refused(ValueError, "get_main_grads_for_grad_norm"):
-            compat.clip_grad_norm_(model, MAX_NORM, group=torch.distributed.group.WORLD)
-        optimizer.prepare_grads()
-        gradients = optimizer.get_main_grads_for_grad_norm()
-        norm = compat.get_total_norm(gradients, group=optimizer.get_grad_stats_parallel_group())
-        compat.clip_grads_with_norm_(optimizer.get_parameters(), MAX_NORM, norm)
-        optimizer.step_with_ready_grads()
-        assert norm.item() == pytest.approx(expected, rel=1e-4)
-    torch.testing.assert_close(list(model.parameters()), list(reference.parameters()))
-
-
 class WithAnExpert(torch.nn.Module):
     """Each rank has an expert of its own, on top of the shared network."""
 
-    def __init__(self, number):
+    def __init__(self):
         super().__init__()
         self.shared = network()
-        self.expert = torch.nn.Parameter(torch.full((3,), 1.0 + number))
+        self.expert = torch.nn.Parameter(torch.full((3,), 1.0 + rank()))
         self.expert.allreduce = False
 
     def forward(self, x):
         return self.shared(x) * self.expert
 
 
-@on_ranks(2)
-def test_the_recipe_for_experts():
-    config = start(1, expert_model_parallel_size=2)
-    model = DistributedDataParallel(config, DistributedDataParallelConfig(), WithAnExpert(rank()))
-    optimizer = get_megatron_optimizer(OptimizerConfig(lr=0.1, clip_grad=0.0), [model])
-    assert len(optimizer.chained_optimizers) == 2
-    first, second = WithAnExpert(0), WithAnExpert(1)
-    second.shared = first.shared
-    (sum(each(batch(0, n)).pow(2).sum() for n, each in enumerate([first, second])) / 2).backward()
-    expected = torchs_clip([*first.parameters(), second.expert])
-
-    model.zero_grad_buffer()
-    model(batch(0, rank())).pow(2).sum().backward()
-    model.finish_grad_sync()
-    optimizer.prepare_grads()
-    parts = optimizer.chained_optimizers
-    gradients = [
-        compat.Shards(part.get_main_grads_for_grad_norm(), part.get_grad_stats_parallel_group())
-        for part in parts
-    ]
+def step_with_compat(optimizer):
+    if optimizer.prepare_grads():  # float16 has overflowed, so skip this step
+        return None
+    parts, gradients = getattr(optimizer, "chained_optimizers", [optimizer]), []
+    for part in parts:
+        find = getattr(part, "get_grads_for_grad_norm", None) or part.get_main_grads_for_grad_norm
+        gradients.append(compat.Shards(find(), over=part.get_grad_stats_parallel_group()))
     norm = compat.get_total_norm(gradients)
     for part in parts:
         compat.clip_grads_with_norm_(part.get_parameters(), MAX_NORM, norm)
-    assert norm.item() == pytest.approx(expected, rel=1e-4)
-    mine = [p.grad for p in [first, second][rank()].parameters()]
-    torch.testing.assert_close([p.main_grad for p in model.parameters()], mine)
+    optimizer.step_with_ready_grads()
+    return norm
+
+
+def megatron_for(precision, setup, clip_grad):
+    """A model in Megatron's DDP, and its optimizer."""
+    dtype = getattr(torch, precision)
+    config = start(1, expert_model_parallel_size=2 if setup == "experts" else 1)
+    module = (WithAnExpert() if setup == "experts" else network()).to(dtype)
+    if setup == "head":
+        module[0].requires_grad_(False)
+    shared = {"use_distributed_optimizer": setup == "distributed optimizer"}
+    reduction = DistributedDataParallelConfig(grad_reduce_in_fp32=True, **shared)
+    model = DistributedDataParallel(config, reduction, module)
+    shared.update(fp16=precision == "float16", bf16=precision == "bfloat16", params_dtype=dtype)
+    shared.update(lr=0.1, weight_decay=0.0, adam_eps=1e-2, initial_loss_scale=64.0, hysteresis=1)
+    return model, get_megatron_optimizer(OptimizerConfig(clip_grad=clip_grad, **shared), [model])
+
+
+def trained(precision, setup, with_recipe):
+    """The weights, and each step's norm. In float16 the second step overflows on one rank."""
+    model, optimizer = megatron_for(precision, setup, 0.0 if with_recipe else MAX_NORM)
+    norms = []
+    for step in range(STEPS + 1):
+        model.zero_grad_buffer()
+        optimizer.zero_grad()
+        for turn in range(2 if setup == "accumulation" else 1):
+            data = batch(step, 2 * turn + rank(), getattr(torch, precision))
+            loss = model(data).float().pow(2).sum() * (1e6 if (step, rank()) == (1, 0) else 1)
+            optimizer.scale_loss(loss).backward()
+        model.finish_grad_sync()
+        with refused(ValueError, "set clip_grad in its OptimizerConfig"):
+            compat.clip_grad_norm_(model, MAX_NORM, group=torch.distributed.group.WORLD)
+        norm = step_with_compat(optimizer) if with_recipe else optimizer.step()[1]
+        norms.append(None if norm is None else float(norm))
+    return [weight.detach().clone() for weight in model.parameters()], norms
+
+
+SETUPS = ["plain", "distributed optimizer", "accumulation", "head", "experts"]
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
+@pytest.mark.parametrize("setup", SETUPS)
+@on_ranks(2)
+def test_main_grads_are_refused_and_the_recipe_trains(precision, setup):
+    # The optimizers refuse a parameter whose type has another name.
+    with mock.patch.object(torch.Tensor, "type", type_as_on_cuda):
+        ours, our_norms = trained(precision, setup, with_recipe=True)
+        theirs, their_norms = trained(precision, setup, with_recipe=False)
+    assert (our_norms[1] is None) == (precision == "float16")
+    assert our_norms == pytest.approx(their_norms, rel=1e-4)
+    torch.testing.assert_close(ours, theirs)
+    if (precision, setup) == ("float32", "plain"):
+        assert our_norms[0] == pytest.approx(trained_in_one_process(2, torchs_clip)[1][0], rel=1e-4)
+
+
+@on_ranks(2)
+def test_the_way_out_for_experts_with_no_optimizer_of_megatrons():
+    model = WithAnExpert()
+    for weight in model.parameters():
+        weight.grad = torch.ones_like(weight)
+    with refused(ValueError, r"compat.Shards\(experts, over=expert_group\)"):
+        compat.clip_grad_norm_(model, INF)
+    experts = compat.Shards([model.expert], over=torch.distributed.group.WORLD)
+    assert compat.clip_grad_norm_([experts, model], INF).item() == pytest.approx((103 + 6) ** 0.5)

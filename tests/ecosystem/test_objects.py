@@ -1,8 +1,14 @@
 """Other libraries' objects, against their inner tensors added up by hand."""
 
+import functools
+import importlib.util
 import io
+import sys
+import types
+from unittest import mock
 
 import bitsandbytes as bnb
+import pandas
 import pytest
 import tensordict
 import torch
@@ -14,6 +20,7 @@ from huggingface_hub import (
 )
 
 import compat
+import onnx_models
 from helpers import refused
 
 
@@ -150,3 +157,76 @@ def test_the_walk_after_offloading(tmp_path):
         offload(model, *[tmp_path] * (kept == 0), execution_device="cpu")
         sizes = compat.bytes_breakdown(model, unknown="walk")
         assert (sizes.get(("cpu", "float32"), 0), sizes["meta", "float32"]) == (kept, 440)
+
+
+def in_4_bits_by_hqq(view_as_float=False):
+    from hqq.core.quantize import BaseQuantizeConfig, HQQLinear
+
+    config = BaseQuantizeConfig(nbits=4, group_size=16, view_as_float=view_as_float)
+    return HQQLinear(torch.nn.Linear(128, 64), config, device="cpu")
+
+
+def in_4_bits_by_compressed_tensors():
+    from compressed_tensors import ModelCompressor, quantization
+
+    model = torch.nn.Sequential(torch.nn.Linear(128, 64))
+    config = quantization.QuantizationConfig(config_groups={"W4A16": ["Linear"]})
+    quantization.apply_quantization_config(model, config)
+    torch.nn.init.ones_(model[0].weight_scale)
+    ModelCompressor.from_pretrained_model(
+        model, quantization_format="pack-quantized"
+    ).compress_model(model)
+    assert model[0].weight_packed.numel() == 1024
+    return model[0]
+
+
+def layer_class(package, path, name):
+    """These two packages fail to import beside today's transformers. Their layers' files do not."""
+    folder = importlib.util.find_spec(package).submodule_search_locations[0]
+    front = types.ModuleType(package)
+    front.__path__ = [folder]
+    with mock.patch.dict(sys.modules, {package: front}):
+        return getattr(importlib.import_module(f"{package}.{path}"), name)
+
+
+def in_4_bits_by_gptq():
+    kind = layer_class("auto_gptq", "nn_modules.qlinear.qlinear_cuda_old", "QuantLinear")
+    return kind(4, 32, 128, 64, bias=True)
+
+
+def in_4_bits_by_awq():
+    return layer_class("awq", "modules.linear.gemm", "WQLinear_GEMM")(4, 32, 128, 64, True, "cpu")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        in_4_bits_by_hqq,
+        functools.partial(in_4_bits_by_hqq, view_as_float=True),
+        in_4_bits_by_compressed_tensors,
+        in_4_bits_by_gptq,
+        in_4_bits_by_awq,
+    ],
+    ids=["hqq", "hqq as floats", "compressed-tensors", "GPTQ", "AWQ"],
+)
+def test_a_packed_layer_counts_its_weights_and_its_bias(make):
+    layer, whole = make(), 128 * 64 + 64
+    model = torch.nn.Sequential(layer, torch.nn.Linear(64, 2), layer)
+    assert compat.numel(layer) == compat.numel([layer, layer]) == whole
+    assert compat.numel(model) == whole + 130
+    with refused(ValueError, 'dtype="bfloat16"'):
+        compat.dense_bytes(layer)
+    assert compat.dense_bytes(layer, dtype="bfloat16") == 2 * whole
+
+
+def test_a_layer_of_bitsandbytes_counts_the_same():
+    assert compat.numel(bnb.nn.Linear4bit(128, 64).to("cpu")) == 128 * 64 + 64
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_column_of_pandas_for_a_string_input(dtype):
+    session = onnx_models.identity(onnx_models.STRING)
+    feeds = compat.coerce_feeds(session, {"x": pandas.Series(["a", "é"], dtype=dtype)})
+    assert session.run(None, feeds)[0].tolist() == ["a", "é"]
+    with refused(TypeError, "input 'x'.* is no string"):
+        compat.coerce_feeds(session, {"x": pandas.Series(["a", None], dtype=dtype)})

@@ -1,6 +1,7 @@
 import functools
 import gc
 import tracemalloc
+import types
 import weakref
 
 import pytest
@@ -418,26 +419,34 @@ def test_which_devices_are_bound_in_place(kind, index, provider, options, expect
     assert bound_device(kind, index, {f"{provider}ExecutionProvider": options}) == expected
 
 
-@pytest.mark.parametrize(
-    ("handle", "given", "is_shared"),
-    [
-        (7, {"CUDA": "7"}, True),
-        (7, {"CUDA": "7", "Tensorrt": "7", "CPU": None}, True),
-        (7, {"CUDA": "7", "Tensorrt": "0"}, False),
-        (7, {"CUDA": "8"}, False),
-        (7, {"CUDA": None}, False),
-        (0, {"CUDA": "0"}, False),
-    ],
-)
-def test_which_sessions_need_no_wait_for_torchs_stream(handle, given, is_shared):
-    require("torch")
-    from compat._feeds.tensors import runs_on_stream
+def test_binding_waits_once_for_the_stream_of_each_device(monkeypatch):
+    """No GPU is at hand, so the CPU is given a stream. No option of a session skips the wait."""
+    torch, waits = require("torch"), []
+    from compat._feeds.binding import _wait_for_torch
 
-    providers = {
-        f"{name}ExecutionProvider": {"user_compute_stream": stream} if stream else {}
-        for name, stream in given.items()
-    }
-    assert runs_on_stream("cuda", handle, providers) is is_shared
+    stream = types.SimpleNamespace(synchronize=lambda: waits.append(1), cuda_stream=7)
+    device = types.SimpleNamespace(current_stream=lambda device: stream)
+    monkeypatch.setattr(torch, "cpu", device, raising=False)
+    _wait_for_torch({"x": torch.ones(1), "y": torch.ones(1), "on the host": np.ones(1)})
+    assert waits == [1]
+
+
+class Column:
+    """It has `__array__`, as a column of pandas has. `tox -e ecosystem` feeds the real one."""
+
+    def __init__(self, *items):
+        self.items = items
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self.items, object)
+
+
+def test_a_column_of_strings():
+    session = onnx.identity(onnx.STRING)
+    feeds = compat.coerce_feeds(session, {"x": Column("a", "bc")})
+    assert session.run(None, feeds)[0].tolist() == ["a", "bc"]
+    with refused(TypeError, "input 'x'.*nan is no string"):
+        compat.coerce_feeds(session, {"x": Column("a", float("nan"))})
 
 
 @both_ways

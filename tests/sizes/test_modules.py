@@ -195,3 +195,44 @@ def test_a_tensor_among_a_vocabulary():
     assert total_bytes(layer) == 0
     layer.words["mask"] = torch.ones(1)
     assert total_bytes(layer) == 4
+
+
+def test_a_new_generator_over_an_empty_state_counts_as_0():
+    optimizer = torch.optim.Adam(torch.nn.Linear(1, 1).parameters())
+    for measure in (compat.total_bytes, compat.numel):
+        assert measure(t for state in optimizer.state.values() for t in state.values()) == 0
+
+
+def stating_features(**tensors):
+    """tests/ecosystem/test_objects.py has the real libraries' layers."""
+    layer = torch.nn.Module()
+    layer.in_features, layer.out_features = 16, 8
+    for name, tensor in tensors.items():
+        if tensor.is_floating_point():
+            layer.register_parameter(name, torch.nn.Parameter(tensor))
+        else:
+            layer.register_buffer(name, tensor)
+    return layer
+
+
+def test_a_packed_layer_counts_its_weights_and_none_of_its_scales():
+    words = torch.zeros(16, dtype=torch.int32)
+    layer = stating_features(codes=words, scales=torch.ones(4), bias=torch.ones(8))
+    assert compat.numel(layer) == compat.numel({"layer": layer}) == 16 * 8 + 8
+    assert compat.dense_bytes(layer, dtype="float16") == 2 * (16 * 8 + 8)
+    with refused(ValueError, "no dtype of their own"):
+        compat.dense_bytes(layer)
+
+
+def test_integers_beside_real_weights_are_not_packed_ones():
+    steps, order = torch.zeros(1, dtype=torch.int64), torch.arange(16)
+    low_rank = stating_features(up=torch.ones(16, 2), down=torch.ones(2, 8), steps=steps)
+    permuted = stating_features(weight=torch.ones(8, 16), gain=torch.ones(3), order=order)
+    assert [compat.numel(low_rank), compat.numel(permuted)] == [32 + 16, 128 + 3]
+
+
+def test_packed_words_with_no_stated_features_are_refused():
+    layer = torch.nn.Module()
+    layer.register_buffer("qweight", torch.zeros(16, dtype=torch.int32))
+    with refused(ValueError, "does not state in_features"):
+        compat.numel(layer)

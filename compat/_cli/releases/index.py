@@ -16,7 +16,7 @@ function, and then its facts, all separated by spaces:
     >key         the class of a function's result; ">self" is that of its receiver
     (a,b=,*,c=   the parameters; "=" marks an optional one, "_" has no name, "*_" and "**" take any,
                  and those before a "/" take no keyword. A builtin's "d=_" may stand for a position.
-                 "**:e:f" can use only e and f, and refuses others or hands them to the caller's code
+                 "**:e:f" can use only e and f. It refuses others, or hands them to foreign code
     *            it has no other attributes
     ?            its instances make attributes on demand
     :            it refuses an assignment to an unknown attribute

@@ -29,7 +29,10 @@ _WITHOUT_ZERO = ("FP16_Optimizer", "FP16_UnfusedOptimizer")
 _ONLY_FOR_INFERENCE = ("NoneType", "DummyOptim", "DeepSpeedZeRoOffload")
 # Where each of those that move the gradients out of `.grad` lists its parameters.
 _PARAMETER_GROUPS = {_ZERO_1_OR_2: "bit16_groups", _ZERO_3: "fp16_groups", _BFLOAT16: "bf16_groups"}
-_ITS_OWN_CLIPPING = 'set "gradient_clipping" in its config, and leave out this call'
+_ITS_OWN_CLIPPING = (
+    'set "gradient_clipping" in its config, and leave out this call. Under the Trainer of '
+    'transformers, set it to "auto", and give the limit as max_grad_norm'
+)
 _PASS_THE_ENGINE = "pass the engine, as in compat.clip_grad_norm_(engine, max_norm)"
 
 
@@ -219,6 +222,10 @@ def _trains_outside_the_optimizer(engine: Any) -> bool:
     return any(weight.requires_grad and id(weight) not in held for weight in engine.parameters())
 
 
+def find_units(parameters: list[Tensor]) -> None:
+    """A parameter does not lead to its engine."""
+
+
 def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
     if "ds_id" in marks or "_hp_mapping" in marks:
         trained = [parameter for parameter in parameters if is_trained(parameter)]
@@ -230,7 +237,7 @@ def check_parameters(parameters: list[Tensor], marks: set[str], question: Questi
         raise CompatValueError(
             "these look like the partitions in a DeepSpeed optimizer's param_groups, so each rank "
             f"would get its own norm: {_PASS_THE_ENGINE}. If they are tensors of your own, "
-            "make them Parameters or put them in a Shards"
+            "make them Parameters, or pass compat.Shards(tensors, over=[])"
         )
 
 
@@ -238,11 +245,17 @@ def _may_be_a_partition(tensor: Tensor) -> bool:
     """A flat master weight has no mark. Any `.grad` of it is offloaded, or is in a buffer."""
     if tensor.__class__ is not torch.Tensor or tensor.dim() != 1 or tensor.grad is None:
         return False
+    # ZeRO-1 and ZeRO-2 pad a partition to an even length, and ZeRO-3 marks its own. So a single
+    # number, such as a learnt temperature, is the user's.
+    if tensor.numel() == 1:
+        return False
     return tensor.grad.device.type == "cpu" or tensor.grad._base is not None
 
 
-def check_none_found() -> None:
-    if _has_joined():
+def check_none_found(listed: list[Tensor], bare: list[Tensor]) -> None:
+    # An engine has answered for its own parameters, and frozen ones never had a gradient.
+    may_be_its_own = not listed or any(parameter.requires_grad for parameter in bare)
+    if may_be_its_own and _has_joined():
         raise CompatValueError(
             "no gradient was found, and DeepSpeed, which runs in this job, keeps them out of its "
             f"optimizer's param_groups and drops them as it steps: {_PASS_THE_ENGINE}. For "

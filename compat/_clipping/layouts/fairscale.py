@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._core.annotations import Module, Tensor
 from ..._core.loaded import instances, is_instance
+from ..._core.trainers import FLAT_PARAMETER
 from ..._errors import CompatRuntimeError, CompatValueError
 from ..groups import is_alone, rank_set
 from .protocol import Part, Question, is_trained
@@ -69,15 +70,23 @@ def _has_a_whole_gradient(shards: list[Any]) -> bool:
     )
 
 
+def find_units(parameters: list[Tensor]) -> None:
+    """fairscale keeps no list of its wrappers."""
+
+
 def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
     if "_is_sharded" not in marks or not question.needs_every_group:
         return
-    if any(getattr(weight, "_is_sharded", False) and is_trained(weight) for weight in parameters):
+    if any(_is_its_shard(weight) and is_trained(weight) for weight in parameters):
         raise CompatValueError(
             "these are shards of fairscale's FSDP, so each rank would get its own norm: "
             "pass the outermost wrapper, as in compat.clip_grad_norm_(model, max_norm)"
         )
 
 
-def check_none_found() -> None:
+def _is_its_shard(parameter: Tensor) -> bool:
+    return getattr(parameter, "_is_sharded", False) and not is_instance(parameter, *FLAT_PARAMETER)
+
+
+def check_none_found(listed: list[Tensor], bare: list[Tensor]) -> None:
     """fairscale leaves the gradients in `.grad`."""

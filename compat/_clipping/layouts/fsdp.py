@@ -10,14 +10,20 @@ from typing import Any
 from ..._backends.torch import adapters
 from ..._core.annotations import Module, Tensor
 from ..._core.loaded import instances, is_instance
-from ..._core.trainers import FSDP_WRAPPER, flattened_layers, has_flattened_tensor_parallel_weights
+from ..._core.trainers import (
+    FLAT_PARAMETER,
+    FSDP_WRAPPER,
+    flattened_layers,
+    has_flattened_tensor_parallel_weights,
+)
 from ..._errors import CompatRuntimeError, CompatValueError
 from ..._versions.gates import constant_when_compiled
 from ..groups import is_alone, rank_set
 from .protocol import Part, Question, is_trained, replicated
 
-# The first marks a flat parameter. The second marks those of `use_orig_params=True` too.
-MARKS = ("_unpadded_unsharded_size", "_fsdp_flattened")
+# The first marks a flat parameter. The second marks those of `use_orig_params=True` too. Up to
+# torch 1.12 a flat parameter has only the third.
+MARKS = ("_unpadded_unsharded_size", "_fsdp_flattened", "_is_sharded")
 _PASS_THE_WRAPPER = "pass the outermost wrapper, as in compat.clip_grad_norm_(model, max_norm)"
 _LEAVE_NO_SYNC = (
     "the FSDP wrapper has not yet reduced these gradients: run the last forward and backward "
@@ -75,7 +81,10 @@ def check_unit(unit: Any, question: Question) -> None:
         if not getattr(unit, "_use_orig_params", False):
             raise CompatRuntimeError(_LEAVE_THE_SUMMONS)
         return
-    is_in_no_sync = not getattr(unit, "_sync_gradients", True)
+    # The flag has the first name from torch 1.13, and the second before.
+    is_in_no_sync = not getattr(unit, "_sync_gradients", True) or not getattr(
+        unit, "_require_backward_grad_sync", True
+    )
     for flat in [] if is_alone() else unit.params:
         may_be_unreduced = is_in_no_sync or _is_unreduced(flat)
         if may_be_unreduced and any(weight.grad is not None for weight in _shown(flat)):
@@ -90,10 +99,14 @@ def _is_unreduced(parameter: Tensor) -> bool:
     return bool(is_flagged or parameter.grad.shape != parameter.shape)
 
 
+def find_units(parameters: list[Tensor]) -> None:
+    """A parameter does not lead to its wrapper."""
+
+
 def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
-    if not ("_fsdp_flattened" in marks or "_unpadded_unsharded_size" in marks) or is_alone():
+    if not any(mark in marks for mark in MARKS) or is_alone():
         return
-    flat = [weight for weight in parameters if hasattr(weight, "_unpadded_unsharded_size")]
+    flat = [weight for weight in parameters if _is_flat(weight)]
     flattened = [weight for weight in parameters if hasattr(weight, "_fsdp_flattened")]
     if question.needs_every_group:
         if any(is_trained(weight) and _is_sharded(weight) for weight in flat):
@@ -110,11 +123,18 @@ def check_parameters(parameters: list[Tensor], marks: set[str], question: Questi
         raise CompatRuntimeError(_LEAVE_NO_SYNC)
 
 
-def check_none_found() -> None:
+def check_none_found(listed: list[Tensor], bare: list[Tensor]) -> None:
     """The wrapper leaves the gradients in the `.grad` of the parameters that it shows."""
 
 
+def _is_flat(parameter: Tensor) -> bool:
+    is_an_early_one = hasattr(parameter, "_is_sharded") and is_instance(parameter, *FLAT_PARAMETER)
+    return is_an_early_one or hasattr(parameter, "_unpadded_unsharded_size")
+
+
 def _is_sharded(flat: Any) -> bool:
+    if not hasattr(flat, "_unpadded_unsharded_size"):
+        return bool(flat._is_sharded)
     # A shard of one element is as long as the whole, but only a sharded unit has this buffer.
     has_buffer = hasattr(flat, "_full_param_padded")
     return bool(has_buffer or flat.numel() < flat._unpadded_unsharded_size.numel())

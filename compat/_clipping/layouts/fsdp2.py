@@ -19,7 +19,7 @@ from ..._core.trainers import fsdp2_forms, fsdp2_groups, fsdp2_records, fsdp2_st
 from ..._errors import CompatRuntimeError
 from ..._versions.gates import constant_when_compiled
 from ..groups import ALONE
-from .protocol import Part, Question
+from .protocol import Found, Part, Question
 
 MARKS = ()
 
@@ -66,20 +66,25 @@ def _refuse(call: str) -> None:
 
 
 def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
-    """FSDP2 leaves no mark. `units_of` finds the modules of its parameters instead."""
+    """FSDP2 leaves no mark. `find_units` finds the modules of its parameters instead."""
 
 
-def check_none_found() -> None:
-    """`as_sharded` has found any gradient that a gathered parameter hides."""
+def check_none_found(listed: list[Tensor], bare: list[Tensor]) -> None:
+    """`find_units` has found any gradient that a gathered parameter hides."""
 
 
-def units_of(parameters: list[Tensor]) -> list[Any]:
+def find_units(parameters: list[Tensor]) -> Found | None:
+    their_units = _units_of(parameters)
+    return Found(their_units, _as_sharded(parameters, their_units)) if their_units else None
+
+
+def _units_of(parameters: list[Tensor]) -> list[Any]:
     """The units that manage any of the parameters."""
     # A compiler cannot trace the search. It can trace the look-up, and then watches those units.
     return [_directory.units[key]() for key in _keys_of_units(*parameters)]
 
 
-def as_sharded(parameters: list[Tensor], their_units: list[Any]) -> list[Tensor]:
+def _as_sharded(parameters: list[Tensor], their_units: list[Any]) -> list[Tensor]:
     """The parameters, with the sharded one in place of each that FSDP2 has gathered."""
     records = [record for unit in their_units for record in fsdp2_records(unit)]
     if not is_compiling():
@@ -97,7 +102,7 @@ def as_sharded(parameters: list[Tensor], their_units: list[Any]) -> list[Tensor]
 
 @constant_when_compiled
 def _has_a_gathered_one(*parameters: Tensor) -> bool:
-    records = [record for unit in units_of(list(parameters)) for record in fsdp2_records(unit)]
+    records = [record for unit in _units_of(list(parameters)) for record in fsdp2_records(unit)]
     gathered = {id(form) for record in records for form in fsdp2_forms(record)[1:]}
     return any(id(weight) in gathered and weight.requires_grad for weight in parameters)
 

@@ -19,7 +19,7 @@ from ..._errors import CompatValueError
 from ..._versions.gates import constant_when_compiled
 from .protocol import Part, Question, is_trained
 
-MARKS = ("main_grad", "tensor_model_parallel", "allreduce")
+MARKS = ("main_grad", "decoupled_grad", "tensor_model_parallel", "allreduce")
 
 
 def units(modules: list[Module]) -> list[Any]:
@@ -35,8 +35,12 @@ def check_unit(unit: Any, question: Question) -> None:
     """There is no unit to check."""
 
 
-def check_none_found() -> None:
+def check_none_found(listed: list[Tensor], bare: list[Tensor]) -> None:
     """A parameter whose gradient Megatron has moved has the mark `main_grad`."""
+
+
+def find_units(parameters: list[Tensor]) -> None:
+    """There is no unit to find."""
 
 
 def check_parameters(parameters: list[Tensor], marks: set[str], question: Question) -> None:
@@ -46,12 +50,10 @@ def check_parameters(parameters: list[Tensor], marks: set[str], question: Questi
     # parameter says which. So no group can make these right.
     if any(map(_has_gradient_elsewhere, parameters)):
         raise CompatValueError(
-            "a parameter's gradient is in its main_grad, and not in .grad. With Megatron, call "
-            "optimizer.prepare_grads(), then norm = compat.get_total_norm("
-            "optimizer.get_main_grads_for_grad_norm(), "
-            "group=optimizer.get_grad_stats_parallel_group()), then "
-            "compat.clip_grads_with_norm_(optimizer.get_parameters(), max_norm, norm). "
-            "With experts, do so over each of optimizer.chained_optimizers"
+            "a parameter's gradient is in its main_grad or decoupled_grad, and not in .grad. Only "
+            "Megatron's optimizer knows which parts are reduced, so no one call can clip them: "
+            "set clip_grad in its OptimizerConfig, and leave out this call. For a main_grad, "
+            "docs/clipping.md also has a recipe that replaces optimizer.step()"
         )
     if not question.needs_every_group:
         return
@@ -71,6 +73,8 @@ def check_parameters(parameters: list[Tensor], marks: set[str], question: Questi
 
 
 def _has_gradient_elsewhere(parameter: Tensor) -> bool:
+    if getattr(parameter, "decoupled_grad", None) is not None:  # the precision-aware optimizer's
+        return True
     main_grad = getattr(parameter, "main_grad", None)
     return main_grad is not None and main_grad is not parameter.grad
 

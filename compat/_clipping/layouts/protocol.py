@@ -50,6 +50,13 @@ class Part(NamedTuple):
     after_change: Callable[[], None] | None = None  # to run once the gradients have changed
 
 
+class Found(NamedTuple):
+    """What a trainer can find out about parameters that came without their modules."""
+
+    units: list[Any]  # those that manage any of them
+    parameters: list[Tensor]  # each in the form that has its gradient
+
+
 def replicated(parameters: list[Tensor], group: Any) -> Part:
     """Parameters whose whole `.grad` is on every rank of the group."""
     return Part(parameters, ALONE, parameters, [], group)
@@ -76,6 +83,9 @@ class Trainer(Protocol):
     def check_unit(self, unit: Any, question: Question) -> None:
         """Refuse a state in which the gradients are not ready. One rank alone may do so."""
 
+    def find_units(self, parameters: list[Tensor]) -> Found | None:
+        """The units behind bare parameters, if the trainer keeps a list that leads to them."""
+
     def check_parameters(
         self, parameters: list[Tensor], marks: set[str], question: Question
     ) -> None:
@@ -84,5 +94,8 @@ class Trainer(Protocol):
         `marks` are those that some of the parameters have.
         """
 
-    def check_none_found(self) -> None:
-        """Refuse a call that found no gradient, if the trainer may have them and leave no mark."""
+    def check_none_found(self, listed: list[Tensor], bare: list[Tensor]) -> None:
+        """Refuse a call that found no gradient, if the trainer may have moved or consumed them.
+
+        `listed` has all of the call's parameters, and `bare` those that no unit has answered for.
+        """

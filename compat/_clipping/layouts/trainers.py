@@ -9,10 +9,10 @@ from ..._backends.torch.values import is_dtensor
 from ..._core.annotations import Module, Tensor
 from ..._errors import CompatError, CompatTypeError, type_name
 from ..errors import DeferredError
-from . import ddp, deepspeed, fairscale, fsdp, fsdp2, megatron
+from . import ddp, deepspeed, fairscale, fsdp, fsdp2, in_backward, megatron
 from .protocol import Part, Question, Trainer, is_trained
 
-TRAINERS: tuple[Trainer, ...] = (deepspeed, fairscale, fsdp, fsdp2, megatron, ddp)
+TRAINERS: tuple[Trainer, ...] = (deepspeed, fairscale, fsdp, fsdp2, megatron, ddp, in_backward)
 _MARKS = tuple(mark for trainer in TRAINERS for mark in trainer.MARKS)
 _Answer = TypeVar("_Answer")
 
@@ -87,10 +87,13 @@ def check_state(module: Module, question: Question) -> None:
 
 def with_their_gradients(parameters: list[Tensor], question: Question) -> list[Tensor]:
     """Parameters that came without their units, each in the form that has its gradient."""
-    units = fsdp2.units_of(parameters)
-    for unit in units:
-        _ask(fsdp2.check_unit, unit, question)
-    return fsdp2.as_sharded(parameters, units) if units else parameters
+    for trainer in TRAINERS:
+        found = trainer.find_units(parameters)
+        if found is not None:
+            for unit in found.units:
+                _ask(trainer.check_unit, unit, question)
+            parameters = found.parameters
+    return parameters
 
 
 def check_parameters(parameters: list[Tensor], question: Question, but: Trainer | None) -> None:
@@ -110,6 +113,6 @@ def _marks_of(parameters: list[Tensor]) -> set[str]:
     return names
 
 
-def check_none_found() -> None:
+def check_none_found(listed: list[Tensor], bare: list[Tensor]) -> None:
     for trainer in TRAINERS:
-        trainer.check_none_found()
+        trainer.check_none_found(listed, bare)

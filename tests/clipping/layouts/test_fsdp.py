@@ -150,6 +150,24 @@ def test_what_ddp_ignores():
     check_ignored(backward(wrapper(model)), list(model[0].parameters()))
 
 
+@on_two_ranks
+def test_the_way_out_for_ignored_weights_that_are_equal_on_every_rank():
+    """Each rank has its own data, so equal weights get other gradients until those are reduced."""
+    states, wrapper = (
+        importlib.import_module("trainer_states"),
+        torch.nn.parallel.DistributedDataParallel,
+    )
+    model = network()
+    wrapper._set_params_and_buffers_to_ignore_for_model(model, ["0.weight", "0.bias"])
+    ignored, model = list(model[0].parameters()), wrapper(model)
+    states.backward(model)
+    with refused(ValueError, "their gradients the same on every rank, as an all_reduce does"):
+        clip(model, INF)
+    for parameter in ignored:
+        dist.all_reduce(parameter.grad.div_(2))
+    assert clip([model, *ignored], INF).item() == pytest.approx(states.true_norm(), rel=1e-5)
+
+
 @needs_fsdp2
 @on_four_ranks
 def test_what_fsdp2_ignores():
@@ -396,6 +414,20 @@ def test_fsdp2_models_that_come_and_go_are_each_found():
         model.set_requires_gradient_sync(False)
         with refused(RuntimeError, "not yet reduced"):
             clip(list(backward(model).parameters()), 1.0)
+
+
+@needs_fsdp2
+@on_two_ranks
+def test_an_fsdp2_model_is_found_when_it_replaces_another():
+    """torch's list of modules is then as long as before, and no call has seen it in between."""
+    for _ in range(3):
+        model = None
+        gc.collect()
+        model = fsdp().fully_shard(network(), mesh=dist.init_device_mesh(DEVICE, (2,)))
+        model.set_reshard_after_backward(False)
+        gathered = list(backward(model).parameters())
+        assert clip(gathered, INF).item() == pytest.approx(true_norm(), rel=1e-5)
+        del gathered
 
 
 @needs_fsdp2

@@ -102,6 +102,53 @@ def test_ddp(name):
         states.check_cells(ddp, state, outcomes.split()[0], compiled=True)
 
 
+def with_the_sync(*settings):
+    @contextmanager
+    def state(model):
+        for is_on in settings:
+            model.set_requires_gradient_sync(is_on)
+            backward(model)
+        yield len(settings)
+
+    return state
+
+
+REPLICATE = {
+    "no backward pass": (states.before_backward, ALL_RIGHT),
+    "a backward pass": (states.after_backward, ALL_RIGHT),
+    "the sync off": (with_the_sync(False), "refused refused unseen refused unseen"),
+    "the sync off, and then on": (with_the_sync(False, True), ALL_RIGHT),
+}
+
+
+def replicated():
+    return with_groups(
+        importlib.import_module("torch.distributed._composable").replicate(network())
+    )
+
+
+@pytest.mark.needs("replicate with a switch")
+@pytest.mark.parametrize("name", REPLICATE)
+@on_ranks(2)
+def test_replicate(name):
+    state, outcomes = REPLICATE[name]
+    states.check_cells(replicated, state, outcomes)
+    if has("traced clipping") and name in ("a backward pass", "the sync off"):
+        states.check_cells(replicated, state, outcomes.split()[0], compiled=True)
+
+
+@pytest.mark.needs("delayed reductions")
+@on_ranks(2)
+def test_parameters_whose_reduction_ddp_delays_are_not_ignored():
+    model = network()
+    delayed = list(model[0].named_parameters(prefix="0"))
+    options = {"delay_all_reduce_named_params": delayed, "param_to_hook_all_reduce": model[0].bias}
+    model = torch.nn.parallel.DistributedDataParallel(model, **options)
+    for weight in model.parameters():
+        weight.grad = torch.ones_like(weight)
+    assert compat.clip_grad_norm_(model, INF).item() == pytest.approx(103**0.5)
+
+
 def sharded_state_dicts(is_a_block):
     @contextmanager
     def state(model):
