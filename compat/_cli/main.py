@@ -147,7 +147,7 @@ def _matrix(options: argparse.Namespace) -> int:
         raise CompatValueError('the project here declares no range: pass one, like "torch>=2.1"')
     rows = matrix.rows(allowed, declared.requires_python(project), ends=options.ends)
     needs = declared.test_requirements(project, options.extra, options.group)
-    if not any(needs):
+    if not (needs.extras or needs.groups or needs.files):
         print(_NO_TEST_REQUIREMENTS, file=sys.stderr)
     _print(matrix_formats.rendered(rows, needs, options.format))
     return 0

@@ -21,7 +21,7 @@ def replace_file(path: str, old: bytes | None, new: bytes) -> None:
     target = Path(path).resolve()  # so that a symlink stays one
     try:
         # Ctrl-C or `kill` would otherwise leave the temporary file behind.
-        with signals.held(signals.STANDARD), _temporary_beside(target) as temporary:
+        with signals.held(signals.STANDARD), temporary_beside(target) as temporary:
             _take_permissions(temporary, None if old is None else target)
             with temporary.open("wb") as file:
                 file.write(new)
@@ -54,7 +54,7 @@ def _take_permissions(temporary: Path, original: Path | None) -> None:
 
 
 @contextlib.contextmanager
-def _temporary_beside(target: Path) -> Iterator[Path]:
+def temporary_beside(target: Path) -> Iterator[Path]:
     """In the same folder, since a rename is atomic only within one file system."""
     descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".compat-")
     os.close(descriptor)

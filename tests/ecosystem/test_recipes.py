@@ -63,6 +63,11 @@ def check(ours, theirs):
     assert not torch.equal(ours[-1], network()[2].bias)
 
 
+def unsharded(setup):
+    """Sharding must change no step, so the oracle for FSDP is the framework's clip under DDP."""
+    return "plain" if setup == "FSDP" else setup
+
+
 def set_up(accelerator, precision, setup):
     """accelerate makes no scaler on a CPU, and before 1.0 no FSDP wrapper either."""
     from accelerate import DistributedType, FullyShardedDataParallelPlugin, PartialState
@@ -109,7 +114,8 @@ def under_accelerate(precision, setup, with_recipe):
 @each_setup
 @on_ranks(2)
 def test_accelerate(precision, setup):
-    check(under_accelerate(precision, setup, True), under_accelerate(precision, setup, False))
+    theirs = under_accelerate(precision, unsharded(setup), False)
+    check(under_accelerate(precision, setup, True), theirs)
 
 
 def clip_with_compat(trainer):
@@ -145,7 +151,7 @@ def under_trainer(precision, setup, with_recipe, spike=1e6, limit=MAX_NORM):
 @on_ranks(2)
 def test_trainer(precision, setup):
     ours, our_norms = under_trainer(precision, setup, True)
-    theirs, their_norms = under_trainer(precision, setup, False)
+    theirs, their_norms = under_trainer(precision, unsharded(setup), False)
     check(ours, theirs)
     assert our_norms[0] == pytest.approx(their_norms[0], rel=1e-4)
 

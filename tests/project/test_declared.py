@@ -2,6 +2,7 @@
 
 import pytest
 
+from compat._cli.releases import ranges
 from scanning import cases, command, files_in, write_files
 
 CODE = {"code.py": "import torch\ntorch.amp.custom_fwd\n"}
@@ -336,3 +337,95 @@ def test_with_no_range_names_are_checked_against_the_newest_release(scan, style)
     printed = str(scan({"a.py": "import torch\ntorch.jit.script"}, "--format", style))
     assert "torch.jit.script was removed in 2.16" in printed
     assert "No range of torch was found, so names were checked against the newest" in printed
+
+
+DARWIN = '; sys_platform == "darwin"'
+WHEEL = "https://example.com/torch-2.1.2-cp311-cp311-linux_x86_64.whl"
+
+
+def allowed_by(report, files):
+    """The oldest and the newest minor release of the range that the scan finds."""
+    declared = report({**CODE, **files})["ranges"][0]["declared"].split(" or ")
+    lists = tuple((ranges.line_of(text),) for text in declared)
+    minors = ranges.Range("torch", lists, "").releases.minors()
+    return f"{minors[0]} to {minors[-1]}"
+
+
+@cases(
+    {
+        "a ceiling for one platform": (["torch", f"torch<2.3{DARWIN}"], "1.0 to 2.16"),
+        "a pin for one platform": (["torch", f"torch==2.2.2{DARWIN}"], "2.2 to 2.16"),
+        "a bare name for another": (
+            ["torch; os_name == 'nt'", f"torch==2.2.2{DARWIN}"],
+            "2.2 to 2.16",
+        ),
+        "a floor everywhere": (["torch>=2.1", f"torch<2.3{DARWIN}"], "2.1 to 2.16"),
+        "a ceiling for one Python": (
+            ["torch>=2.1", "torch<2.5; python_version < '3.9'"],
+            "2.1 to 2.16",
+        ),
+        "a ceiling for every platform": (
+            ["torch>=2.1", f"torch<2.3{DARWIN}", "torch<2.5; sys_platform != 'darwin'"],
+            "2.1 to 2.4",
+        ),
+        "only one platform": ([f"torch>=2.1,<2.3{DARWIN}"], "2.1 to 2.2"),
+        "a wheel with a marker": ([f"torch @ {WHEEL}{DARWIN}"], "2.1 to 2.1"),
+        "that, with no space at all": ([f"{WHEEL};os_name=='posix'"], "2.1 to 2.1"),
+    }
+)
+def test_the_range_is_what_can_be_installed_on_any_platform(report, case):
+    lines, expected = case
+    assert allowed_by(report, {"requirements.txt": "\n".join(lines)}) == expected
+
+
+@pytest.mark.parametrize(
+    ("constraint", "expected"),
+    [("2.x", "2.0 to 2.16"), ("^1.x", "1.0 to 1.13"), ("2.1.X", "2.1 to 2.1")],
+)
+def test_poetrys_x(report, constraint, expected):
+    table = f"[tool.poetry.dependencies]\ntorch = '{constraint}'"
+    assert allowed_by(report, {"pyproject.toml": table}) == expected
+
+
+READS_THE_FILE = "setup(install_requires=open('requirements.txt').readlines(), {})"
+STALE = {"demo.egg-info/requires.txt": "torch>=2.5", "requirements.txt": "torch>=2.1"}
+
+
+@cases(
+    {
+        "a stale egg-info": {"setup.py": READS_THE_FILE.format("")},
+        "tests_require": {"setup.py": READS_THE_FILE.format("tests_require=['torch>=2.6']")},
+        "setup_requires, with a computed name": {
+            "setup.py": "setup(install_requires=read(), setup_requires=['torch>=2.6'])",
+            "demo.egg-info/requires.txt": "",
+        },
+        "a file beside the main one": {
+            "setup.py": "setup(install_requires=read(HERE / 'requirements/base.txt'))",
+            "requirements/base.txt": "torch>=2.1",
+            "requirements.txt": "torch>=2.6",
+        },
+        "a string of setup.py": {"setup.py": "NEEDS = ['torch>=2.1']\nsetup(**chosen(NEEDS))"},
+        "a piece of an f-string": {
+            "setup.py": "setup(install_requires=[f'torch>=2{minor}', 'torch>=1' + rest])",
+            "demo.egg-info/requires.txt": "",
+        },
+        "a project table that no longer lists it": {
+            "pyproject.toml": "[project]\ndependencies = []"
+        },
+    }
+)
+def test_what_users_install_decides(report, case):
+    assert allowed_by(report, {**STALE, **case}) == "2.1 to 2.16"
+
+
+@pytest.mark.parametrize("flag", ["-c", "-r"])
+@pytest.mark.parametrize("name", ["https://me:secret@example.com/pins.txt?secret", "${PINS}"])
+def test_a_file_that_cannot_be_fetched_gets_a_note_if_the_range_is_known(
+    report, tmp_path, flag, name
+):
+    result = report({**CODE, "requirements.txt": f"{flag} {name}\ntorch>=2.1"})
+    [note] = result["notes"]
+    assert result["ranges"][0]["declared"] == "torch>=2.1"
+    assert "cannot be fetched" in note and "secret" not in note
+    write_files(tmp_path, {**CODE, "requirements.txt": f"{flag} {name}"})
+    assert "cannot be fetched" in command(tmp_path, "scan", expect=2).stderr

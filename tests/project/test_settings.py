@@ -60,7 +60,7 @@ def test_the_settings_hold_for_a_project_that_is_named_through_a_symlink(scan, t
     names = ["real/src/a.py", "real/src/b.py", "real/src/old/c.py"]
     files = {"real/pyproject.toml": table, **dict.fromkeys(names, FAULTY)}
     (tmp_path / "link").symlink_to("real", target_is_directory=True)
-    assert scan(files, "link")[-1] == scan({}, "real")[-1] == "1 fault in 2 files"
+    assert scan(files, "link")[-2] == scan({}, "real")[-2] == "1 fault in 2 files"
 
 
 def test_where_the_range_comes_from(scan):

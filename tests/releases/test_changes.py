@@ -177,3 +177,90 @@ def test_the_argument_that_the_index_says_moved_has_moved(findings):
     assert "argument 6" in found and "init_sync in 2.7 to" in found
     sixth = list(inspect.signature(torch.nn.parallel.DistributedDataParallel).parameters)[5]
     assert sixth == ("init_sync" if is_from("torch", "2.7") else "process_group")
+
+
+def load_with(**advised):
+    file = io.BytesIO()
+    torch.save({"weight": torch.ones(1)}, file)
+    return torch.load(io.BytesIO(file.getvalue()), **advised)["weight"].item() == 1
+
+
+def hub_with(folder, **advised):
+    (folder / "hubconf.py").write_text("def model():\n    return 1\n")
+    return torch.hub.load(str(folder), "model", source="local", **advised) == 1
+
+
+def export_with(**advised):
+    with mock.patch.dict("sys.modules", onnxscript=None):
+        try:
+            torch.onnx.export(torch.nn.Linear(2, 2), (torch.ones(1, 2),), io.BytesIO(), **advised)
+        except TypeError:
+            raise
+        except Exception as error:  # the old exporter was reached, and lacks the package onnx
+            return "onnx" in str(error) and "onnxscript" not in str(error)
+    return True
+
+
+def zeros_with(owner_of, **advised):
+    model = torch.nn.Linear(2, 2)
+    model(torch.ones(2)).sum().backward()
+    owner_of(model).zero_grad(**advised)
+    return model.bias.grad.tolist() == [0, 0]
+
+
+def sgd(model):
+    return torch.optim.SGD(model.parameters(), lr=1)
+
+
+# For each row whose advice is a keyword: a call for the scan, and the same call for real.
+FOLLOWING = {
+    "torch.load": ("torch.load(file, {})", lambda folder, **advised: load_with(**advised)),
+    "torch.hub.load": ("torch.hub.load('someone/model', 'model', {})", hub_with),
+    "torch.onnx.export": (
+        "torch.onnx.export(model, args, file, {})",
+        lambda folder, **advised: export_with(**advised),
+    ),
+    "torch.stft": (
+        "torch.stft(x, 4, {})",
+        lambda folder, **advised: torch.stft(torch.ones(16), 4, **advised)[0, 0].real == 4,
+    ),
+    "torch.optim.Optimizer().zero_grad": (
+        "torch.optim.SGD(p, lr=1).zero_grad({})",
+        lambda folder, **advised: zeros_with(sgd, **advised),
+    ),
+    "torch.nn.Module().zero_grad": (
+        "torch.nn.Linear(1, 1).zero_grad({})",
+        lambda folder, **advised: zeros_with(lambda model: model, **advised),
+    ),
+    "torch.export.export": (
+        "torch.export.export(model, args, {})",
+        lambda folder, **advised: torch.export.export(torch.nn.ReLU(), (torch.ones(1),), **advised),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "row",
+    [row for row in changes() if row.use == "call" and row.without and "torch" in row.name],
+    ids=lambda row: row.name,
+)
+def test_the_advised_keyword_works_from_the_floor_that_the_advice_names(row, findings, tmp_path):
+    template, call = FOLLOWING[row.name]
+    code, flags = "import torch\n" + template, ["--select", "CP301,CP302,CP304,CP307"]
+    found = findings(code.format(""), *flags, requires="torch>=1.0")
+    [advice] = [finding for finding in found if finding.startswith(row.code)]
+    keyword, floor = re.search(r"pass (\w+=\w+).*require torch>=([\d.]+)", advice).groups()
+    assert findings(code.format(keyword), *flags, requires=f"torch>={floor}") == []
+    assert f"{row.without}=" in " ".join(findings(code.format(keyword), requires="torch>=1.0"))
+    assert "require" not in findings(code.format(""), *flags, requires=f"torch>={floor}")[0]
+    if is_from("torch", floor):
+        with quietly():
+            assert eval(f"call(tmp_path, {keyword})", {"call": call, "tmp_path": tmp_path})
+
+
+def test_the_advised_base_of_schedulers():
+    [row] = [row for row in changes() if row.use == "isinstance"]
+    lr_scheduler = torch.optim.lr_scheduler
+    base = eval(row.advice.partition("test for ")[2], {"lr_scheduler": lr_scheduler})
+    assert issubclass(lr_scheduler.StepLR, base)

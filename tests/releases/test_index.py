@@ -4,6 +4,7 @@ import json
 import lzma
 import random
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from compat._cli.releases import index
 from compat._cli.releases.history import history, named
 from compat._cli.releases.signatures import keyword_history, signatures
-from helpers import quietly, run_code
+from helpers import ROOT, quietly, run_code
 from releases import require
 from scanning import command
 
@@ -182,9 +183,10 @@ def test_adding_a_release_keeps_the_others():
         return index.Release({version: ["3.11"]}, [], {}, [])
 
     contents = {"torch": {"2.9": (release("2.9.0"), {"torch": ["*", "old"], "torch.old": ["("]})}}
-    contents = index.unpacked(index.packed(contents, []))
+    writer = runpy.run_path(str(ROOT / "scripts" / "index_file.py"))
+    contents = writer["unpacked"](writer["packed"](contents, []))
     contents["torch"]["2.10"] = release("2.10.1"), {"torch": ["*", "new="]}
-    lines = lzma.decompress(index.packed(contents, [])).decode().split("\n")[1:]
+    lines = lzma.decompress(writer["packed"](contents, [])).decode().split("\n")[1:]
     assert lines == ["torch @1 old @2 new= @3 *", "torch.old @1 ("]
 
 
@@ -203,13 +205,14 @@ def since(*arguments, expect=0):
         (
             "torch.amp.custom_fwd",
             "torch 2.4 to 2.16",
-            "On 1.6 to 2.3 use torch.cuda.amp.custom_fwd, with no device_type, or require "
-            "torch>=2.4",
+            "On 1.6 to 2.3 use torch.cuda.amp.custom_fwd, with no device_type and require "
+            "torch>=1.6, or require torch>=2.4",
         ),
         (
             "torch.distributed.tensor.DTensor",
             "torch 2.5 to 2.16",
-            "On 2.0 to 2.4 import it from torch.distributed._tensor, or require torch>=2.5",
+            "On 2.0 to 2.4 import it from torch.distributed._tensor and require torch>=2.0, "
+            "or require torch>=2.5",
         ),
         (
             "torch.nn.Linear.compile",

@@ -1,6 +1,7 @@
 """Real tox runs what `matrix` prints, on stub wheels in a folder. Nothing is downloaded."""
 
 import os
+import re
 import sys
 import zipfile
 
@@ -34,9 +35,12 @@ dependencies = ["torch>=2.15", "vision"]
 """
 # It stands in for pytest, and says what the row has.
 RUNNER = """
-import importlib.metadata
+import importlib.metadata, os
 
 def main():
+    if os.path.exists("train.py"):
+        import train
+
     print("ran with", *sorted(f"{d.name}-{d.version}" for d in importlib.metadata.distributions()))
 """
 
@@ -111,3 +115,15 @@ def test_a_row_that_has_another_release_fails_before_its_tests(oldest_row, tmp_p
     (tmp_path / "wheels" / "vision-1-py3-none-any.whl").unlink()
     printed = oldest_row(change=lambda text: text.replace("= true", "= false"), expect=1)
     assert "this row has torch 2.16.0" in printed and "ran with" not in printed
+
+
+def test_a_project_with_no_packaging_gets_its_requirements_and_can_be_imported(oldest_row):
+    files = {"pyproject.toml": "", "requirements.txt": "torch>=2.15\nvision", "train.py": ""}
+    assert "ran with pytest-1 torch-2.15.0 vision-1\n" in oldest_row(
+        files=files, change=on_this_python
+    )
+
+
+def on_this_python(text):
+    """Such a project states no Python, so its row has the newest."""
+    return re.sub(r"py3\d+", f"py{PYTHON.replace('.', '')}", text)

@@ -1,14 +1,18 @@
 """A second scan reads only what has changed, and gives the answer of a first one."""
 
 import os
+import random
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from compat._cli.scan import cache, processes
-from helpers import environment, python_command
-from scanning import command, write_files
+import compat
+from compat._cli.scan import processes
+from helpers import environment, python_command, run
+from scanning import FAULTY, can_fix, command, write_files
 
 RANGE = ["--requires", "torch>=2.1"]
 FILES = {
@@ -82,10 +86,83 @@ def test_other_settings(project):
     check(project, *RANGE, "--ignore", "CP1", expect=0)
 
 
-def test_another_version_of_the_tool_reads_everything(project, files_read, monkeypatch):
-    monkeypatch.setattr(cache, "_tool", lambda: b"another")
-    command(project, "scan", *RANGE, expect=0)
-    assert len(files_read) == 5
+@pytest.mark.slow
+def test_a_tool_whose_code_has_changed_does_not_believe_the_cache(project, tmp_path):
+    copy = tmp_path / "tool" / "compat"
+    shutil.copytree(Path(compat.__file__).parent, copy)
+    write_files(project, {"gate.py": FAULTY})
+    scan = [sys.executable, "-B", "-m", "compat", "scan"]
+    options = {"cwd": project, "env": environment(copy.parent), "expect": 1}
+    assert "strings sort" in run(scan, **options).stdout
+    rule = copy / "_cli" / "scan" / "rules" / "cp101_text_order.py"
+    rule.write_text(rule.read_text().replace("strings sort", "these texts sort"))
+    assert "these texts sort" in run(scan, **options).stdout
+
+
+@can_fix
+def test_a_file_that_is_newly_ignored_has_no_findings_and_is_not_fixed(project):
+    write_files(project, {"legacy/gate.py": FAULTY})
+    command(project, "scan", "--diff", expect=1)
+    ignoring = "[tool.tensor-compat]\nper-file-ignores = {'legacy/*' = ['CP']}"
+    write_files(project, {"pyproject.toml": ignoring})
+    check(project, *RANGE, expect=0)
+    command(project, "scan", "--fix", *RANGE, expect=0)
+    assert (project / "legacy" / "gate.py").read_text(encoding="utf-8") == FAULTY
+
+
+EDITS = {
+    "pkg/flags.py": [f"import torch\nNEW = torch.__version__ >= '2.{n}'\n" for n in (3, 4)],
+    "legacy/gate.py": [
+        "",
+        FAULTY,
+        "import torch\ntorch.__version__.startswith('2.1')\ntorch.qr(a)",
+    ],
+    "pkg/sub/__init__.py": [None, ""],
+    "pkg/sub/gates.py": [None, FILES["pkg/sub/gates.py"]],
+    "requirements.txt": [None, "torch>=2.1", "torch>=2.2,<2.5"],
+    "pyproject.toml": [
+        f"[tool.tensor-compat]\n{setting}"
+        for setting in (
+            "",
+            "per-file-ignores = {'legacy/*' = ['CP']}",
+            "per-file-ignores = {'legacy/*' = ['CP1']}",
+            "ignore = ['CP']",
+            "exclude = ['flags.py']",
+        )
+    ],
+}
+FLAGS = [[], [], RANGE, ["--suggest"], ["--select", "CP3"], ["pkg/sub/use.py"], ["--diff"]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_sequence_of_edits_settings_and_flags_makes_the_cache_change_an_answer(project, seed):
+    draw = random.Random(seed)
+    for _ in range(25):
+        name = draw.choice(list(EDITS))
+        content = draw.choice(EDITS[name])
+        write_files(project, {name: content or ""})
+        if content is None:
+            (project / name).unlink()
+        flags = draw.choice(FLAGS)
+        cached, afresh = (command(project, "scan", *flags, *more) for more in ([], ["--no-cache"]))
+        assert (cached.returncode, cached.stdout) == (afresh.returncode, afresh.stdout)
+
+
+def test_dependencies_are_kept_with_their_project(project, folder, files_read):
+    write_files(project, {"uses.py": "import packaging.version, pluggy"})
+    command(project, "scan", "--deps", *RANGE, expect=0)
+    assert len(files_read) > 3 and len(list(folder.iterdir())) == 1
+    files_read.clear()
+    command(project, "scan", "--deps", *RANGE, expect=0)
+    assert files_read == []
+
+
+def test_a_write_that_fails_leaves_no_temporary_file(project, folder):
+    [path] = folder.iterdir()
+    path.unlink()
+    path.mkdir()  # which no file can replace
+    check(project, *RANGE, expect=0)
+    assert list(folder.iterdir()) == [path]
 
 
 @pytest.mark.parametrize(
@@ -125,12 +202,12 @@ def test_the_default_place(project, tmp_path, monkeypatch):
 def test_it_does_not_grow_with_the_runs(project, folder, tmp_path):
     [path] = folder.iterdir()
     size = path.stat().st_size
-    for run in range(20):
-        write_files(project, {"pkg/flags.py": FILES["pkg/flags.py"] + f"# {run}", f"{run}.py": ""})
+    for turn in range(20):
+        write_files(project, {"pkg/flags.py": FILES["pkg/flags.py"] + f"# {turn}", f"{turn}.py": ""})
         command(project, "scan", *RANGE, expect=0)
-        (project / f"{run}.py").unlink()
-        write_files(tmp_path / str(run), {"setup.cfg": "", "a.py": ""})
-        command(tmp_path / str(run), "scan", expect=0)
+        (project / f"{turn}.py").unlink()
+        write_files(tmp_path / str(turn), {"setup.cfg": "", "a.py": ""})
+        command(tmp_path / str(turn), "scan", expect=0)
     assert path.stat().st_size < 1.5 * size and len(list(folder.iterdir())) == 16
 
 

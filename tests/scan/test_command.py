@@ -13,7 +13,7 @@ from scanning import FAULTY, RIGHT, hear_signals, on_posix, write_files
 
 
 def test_text(scan):
-    finding, summary = scan({"a/b.py": FAULTY, "c.py": RIGHT, "d.txt": FAULTY})
+    finding, summary, _ = scan({"a/b.py": FAULTY, "c.py": RIGHT, "d.txt": FAULTY})
     assert finding.startswith(f"a{os.sep}b.py:2:10: CP101 strings sort by character")
     assert summary == "1 fault in 2 files"
 
@@ -52,15 +52,15 @@ def test_json(scan):
     ],
 )
 def test_ignore(scan, comment, status):
-    assert len(scan({"a.py": f"{FAULTY}  {comment}"}, expect=status)) == 1 + status
+    assert len(scan({"a.py": f"{FAULTY}  {comment}"}, expect=status)) == 1 + 2 * status
 
 
 def test_environments_and_hidden_folders_are_skipped_unless_named(scan):
     folders = [".git", "env/lib", "conda/lib", "lib/site-packages", "venv"]
     files = {f"{folder}/a.py": FAULTY for folder in folders}
     files.update({"env/pyvenv.cfg": "", "conda/conda-meta/history": ""})
-    assert [line.split(":")[0] for line in scan(files)[:-1]] == [f"venv{os.sep}a.py"]
-    assert scan({}, ".git", "env/lib/a.py")[-1] == "2 faults in 2 files"
+    assert [line.split(":")[0] for line in scan(files)[:-2]] == [f"venv{os.sep}a.py"]
+    assert scan({}, ".git", "env/lib/a.py")[-2] == "2 faults in 2 files"
 
 
 def test_how_a_file_is_saved_changes_no_finding(scan):
@@ -109,11 +109,11 @@ def test_what_cannot_be_scanned_is_named_and_the_rest_goes_on(scan, tmp_path):
 @on_posix
 def test_names_stay_text(scan):
     files = {"a\n::stop,%\x1b[2J.py": FAULTY, "b\udcff.py": "def (", "c.py": RIGHT}
-    finding, failure, summary = scan(files, expect=2)
+    finding, failure, summary, _ = scan(files, expect=2)
     assert finding.startswith("a\\n::stop,%\\x1b[2J.py:2:10: ")
     assert failure.startswith("b\\udcff.py: not scanned: ")
     assert summary == "1 fault in 2 files; 1 not scanned"
-    fault, suggestion, failure, _ = scan({}, ".", "--format", "github", "--suggest", expect=2)
+    fault, suggestion, failure, _, _ = scan({}, ".", "--format", "github", "--suggest", expect=2)
     assert fault.startswith(
         "::error file=a%0A%3A%3Astop%2C%25\\x1b[2J.py,line=2,col=10,title=CP101::"
     )
@@ -160,7 +160,7 @@ def test_the_hook_calls_the_installed_script():
     ],
 )
 def test_an_ignore_that_a_formatter_has_moved(scan, code, faults):
-    assert len(scan({"a.py": f"import torch\n{code}\n"}, expect=faults)) == 1 + faults
+    assert len(scan({"a.py": f"import torch\n{code}\n"}, expect=faults)) == 1 + 2 * faults
 
 
 def notebook(*cells, language="python"):
@@ -176,7 +176,7 @@ def test_notebooks(scan):
         ("code", "%%time\nif x:\n    %env A=1\n%time y = torch.version.cuda >= '11.0'"),
     )
     files = {"a.ipynb": text, "B.IPYNB": text.encode("utf-8-sig"), "c.ipynb": text.encode("utf-16")}
-    *findings, summary = scan(
+    *findings, summary, _ = scan(
         {**files, "r.ipynb": notebook(("code", "x <- 1 %in% y"), language="R")}
     )
     assert [line.split(".", 1)[1][5:29] for line in findings] == [":4:11: CP101 in cell 4: "] * 3
@@ -200,18 +200,18 @@ def test_running_out_of_memory_is_called_that(tmp_path, monkeypatch):
 
 def test_overlapping_paths_count_once(scan, tmp_path):
     paths = [".", "a", "./a/b.py", str(tmp_path / "a")]
-    assert scan({"a/b.py": FAULTY}, *paths)[-1] == "1 fault in 1 file"
+    assert scan({"a/b.py": FAULTY}, *paths)[-2] == "1 fault in 1 file"
 
 
 def test_the_default_path_and_the_folders_that_it_skips(scan):
     names = ["build/lib/a.py", "dist/a.py", "node_modules/a.py", "pkg/dist/__init__.py"]
-    finding, _ = scan(dict.fromkeys(names, FAULTY), "--suggest")
+    finding, _, _ = scan(dict.fromkeys(names, FAULTY), "--suggest")
     assert finding.startswith(os.path.normpath("pkg/dist/__init__.py:"))
 
 
 def test_many_files_are_shared_among_processes_and_listed_in_order(scan):
     files = {f"{number:02}.py": FAULTY for number in range(70)}
-    assert [line[:5] for line in scan(files)[:-1]] == list(files)
+    assert [line[:5] for line in scan(files)[:-2]] == list(files)
 
 
 def test_a_helper_in_another_file_that_calls_compat(scan):

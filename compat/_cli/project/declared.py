@@ -35,17 +35,31 @@ def declared_ranges(project: Project, flags: list[str] | None) -> Declared:
     if "requires" in project.table:
         found.ranges.update(ranges.given(project.table["requires"], "[tool.tensor-compat]"))
     found.ranges.update(ranges.given(flags or [], ranges.COMMAND_LINE))
+    had_a_range = bool(found.ranges)
+    unfetched: list[str] = []
     try:
         for place in _places(project):
             for framework in FRAMEWORKS:
                 if framework not in found.ranges:
                     found.ranges.update(_range_in(place, framework))
+            if not had_a_range:
+                unfetched += _out_of_reach(place)
+            had_a_range = bool(found.ranges)
+        if unfetched and not found.ranges:
+            raise ValueError(f"{unfetched[0]} cannot be fetched")
     except ValueError as error:
         if not found.ranges:
             way_out = 'Mend that, or pass a range such as "torch>=2.1", to the scan with --requires'
             raise CompatValueError(f"no range could be read: {error}. {way_out}") from None
         found.unread.append(f"No further range could be read: {error}.")
+    for name in dict.fromkeys(unfetched):
+        found.unread.append(f"{name} cannot be fetched, so any bound in it was not counted.")
     return found
+
+
+def _out_of_reach(place: Place) -> list[str]:
+    mark = requirement_files.OUT_OF_REACH
+    return [text[len(mark) :] for _, texts in place for text in texts if text.startswith(mark)]
 
 
 def _places(project: Project) -> Iterator[Place]:
@@ -107,15 +121,27 @@ def test_requirements(project: Project, extras: list[str], groups: list[str]) ->
         if not (project.root / "setup.py").exists():
             _check_names("extra", extras, all_extras)
         _check_names("dependency group", groups, all_groups)
-        return TestRequirements(extras, _contents(project, groups), [])
+        return _with_own_requirements(project, extras, groups, [])
     for words in (requirement_files.TEST_WORDS, requirement_files.DEVELOPMENT_WORDS):
         extras = [name for name in dict.fromkeys(all_extras) if name.lower() in words]
         groups = [name for name in all_groups if name.lower() in words]
         files = [] if extras or groups else requirement_files.file_named(project.root, words)
         if extras or groups or files:
             break
+    return _with_own_requirements(project, extras, groups, files)
+
+
+def _with_own_requirements(
+    project: Project, extras: list[str], groups: list[str], files: list[Path]
+) -> TestRequirements:
+    """A project with no packaging cannot be installed, so its requirements.txt is."""
+    has_a_table = any(key in project.pyproject for key in ("project", "build-system"))
+    has_a_table = has_a_table or bool(table_at(project.pyproject, "tool", "poetry"))
+    is_packaged = has_a_table or (project.root / "setup.py").is_file()
+    if not is_packaged:
+        files = [*requirement_files.main_files(project.root), *files]
     shown = [_shown(path, project.root) for path in files]
-    return TestRequirements(extras, _contents(project, groups), shown)
+    return TestRequirements(extras, _contents(project, groups), shown, is_packaged)
 
 
 def _contents(project: Project, groups: list[str]) -> dict[str, list[str]]:

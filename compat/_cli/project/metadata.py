@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import configparser
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Iterator, NamedTuple
 
 from ..._errors import CompatValueError
 from ..releases import ranges
 from . import built_metadata, poetry
-from .requirement_files import read_text, requirements_in
+from .requirement_files import main_files, other_files, read_text, requirements_in
 from .settings import Project, strings_at, table_at
 from .setup_script import SetupScript
 
@@ -29,6 +29,8 @@ def metadata_of(project: Project) -> Iterator[Metadata]:
         ("pyproject.toml", _poetry),
         ("setup.cfg", _setup_cfg),
         ("setup.py", _setup_py),
+        ("setup.py", _files_of_setup_py),
+        ("setup.py", _strings_of_setup_py),
     ]
     for name, read in readers:
         try:
@@ -36,10 +38,10 @@ def metadata_of(project: Project) -> Iterator[Metadata]:
                 yield read(project)
         except (OSError, ValueError, SyntaxError, configparser.Error) as error:
             raise CompatValueError(f"{project.root / name}: {error}") from None
-    for path in built_metadata.files_in(project.root):
-        yield _built(path, project.root)
-    if (project.root / "setup.py").is_file():
-        yield _strings_of_setup_py(project)
+    # What a build wrote may be stale, so it comes last, and never beside the list it came from.
+    if "dependencies" not in table_at(project.pyproject, "project"):
+        for path in built_metadata.files_in(project.root):
+            yield _built(path, project.root)
 
 
 def _project_table(project: Project) -> Metadata:
@@ -141,14 +143,31 @@ def _built(path: Path, root: Path) -> Metadata:
     return Metadata(path.relative_to(root).as_posix(), [by_extra.pop("", [])], by_extra)
 
 
+def _files_of_setup_py(project: Project) -> Metadata:
+    """The requirements files that it names, and so presumably reads."""
+    root = project.root
+    named = {PurePath(text).name for text in _strings_for_users(project)}
+    for files in (main_files(root), other_files(root)):
+        read = [path for path in files if path.name in named]
+        if read:
+            shown = ", ".join(path.relative_to(root).as_posix() for path in read)
+            return Metadata(shown, [requirements_in(path) for path in read], {})
+    return Metadata("setup.py", [], {})
+
+
 def _strings_of_setup_py(project: Project) -> Metadata:
-    """For requirements that it computes. Its extras have a later place of their own."""
+    """For requirements that it computes."""
+    bounds = filter(_has_a_bound, _strings_for_users(project))
+    return Metadata("the strings of setup.py", [[text] for text in bounds], {})
+
+
+def _strings_for_users(project: Project) -> list[str]:
+    """The strings of setup.py, without those for its tests, its build, and its extras."""
     script = SetupScript(project.root / "setup.py")
     extras = script.table(script.given("extras_require")).values()
-    strings = script.other_strings([node for nodes in extras for node in nodes])
-    return Metadata(
-        "the strings of setup.py", [[text] for text in filter(_has_a_bound, strings)], {}
-    )
+    left_out = [node for nodes in extras for node in nodes]
+    left_out += script.given("tests_require") + script.given("setup_requires")
+    return script.other_strings(left_out)
 
 
 def _has_a_bound(text: str) -> bool:

@@ -41,6 +41,7 @@ def _as_a_marker(specifier: str) -> str:
 def specifiers(constraint: str) -> list[str]:
     """Poetry's "^2.1 || ~1.13" as the specifiers [">=2.1,<3", ">=1.13,<1.14"]."""
     alternatives = []
+    constraint = re.sub(r"\.[xX*](\.[xX*])*", ".*", constraint)  # "2.x" is "2.*"
     for alternative in re.split(r"\|+", constraint):
         clauses = []
         for sign, version in re.findall(r"([<>=!~^]*)\s*(\d[\w.*+]*)", alternative):

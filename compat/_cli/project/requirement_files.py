@@ -14,7 +14,9 @@ _INCLUDE = re.compile(
     r"""(?P<flag>-r|--requirement|-c|--constraint)[\s=]*["']?(?P<name>.+?)["']?"""
 )
 _WHEEL = re.compile(r"(?:\S*[/\\])?(?P<name>\w+)-\d[^/\\\s]*\.whl\b.*")  # by its address or path
+_NOT_ON_DISK = re.compile(r"://|\$\{")  # a URL, or a name with a variable in it
 _CONFLICT = re.compile(r"(?m)^(<{7}|>{7})")
+OUT_OF_REACH = "-r "
 TEST_WORDS = frozenset(["test", "tests", "testing"])
 DEVELOPMENT_WORDS = frozenset(["dev", "develop", "devel", "development"])
 # Words in the names of files that do not list what users install.
@@ -41,17 +43,23 @@ class _Parsed(NamedTuple):
     lines: list[str]  # about a framework, with no comments or options
     included: frozenset[Path]  # by `-r`
     constraints: frozenset[Path]  # by `-c`
+    out_of_reach: list[str]  # the names that a `-r` or a `-c` gives, and that are no files here
 
 
 def requirements_in(path: Path) -> list[str]:
-    """The lines about a framework, in the file and in those that it includes."""
+    """The lines about a framework, in the file and in those that it includes.
+
+    Each file that cannot be fetched adds a line that starts with OUT_OF_REACH.
+    """
     files = _with_included({path.resolve()})
     required = [line for file in files for line in _parsed(file).lines]
     # A constraint installs nothing, and only narrows what is required.
     constraining = _with_included({other for file in files for other in _parsed(file).constraints})
     named = set(map(framework_named, required))
     constraints = [line for file in constraining for line in _parsed(file).lines]
-    return required + [line for line in constraints if framework_named(line) in named]
+    unfetched = [name for file in files + constraining for name in _parsed(file).out_of_reach]
+    narrowing = [line for line in constraints if framework_named(line) in named]
+    return required + narrowing + [OUT_OF_REACH + name for name in unfetched]
 
 
 def _with_included(first: set[Path]) -> list[Path]:
@@ -66,20 +74,24 @@ def _with_included(first: set[Path]) -> list[Path]:
 
 @remembered
 def _parsed(path: Path) -> _Parsed:
-    lines = []
+    lines, out_of_reach = [], []
     others: dict[bool, set[Path]] = {False: set(), True: set()}  # by whether it only constrains
     # Comments go first, so that a backslash in one continues nothing.
     text = "\n".join(re.sub(r"(^|\s)#.*", "", line) for line in read_text(path).splitlines())
     for line in map(str.strip, text.replace("\\\n", " ").splitlines()):
         include, wheel = _INCLUDE.fullmatch(line), _WHEEL.fullmatch(line)
-        if include:
+        if include and _NOT_ON_DISK.search(include["name"]):
+            # A URL may hold a password or a token, which must not reach a log.
+            out_of_reach.append(re.sub(r"(?<=://)[^/]*@|\?.*", "", include["name"]))
+        elif include:
             others["-c" in include["flag"]].add((path.parent / include["name"]).resolve())
         elif not line.startswith("-"):
             line = re.sub(r"\s--?[a-z].*", "", line)  # such as --hash
             is_unnamed = wheel and "@" not in line
             lines.append(f"{wheel['name']} @ file:///{line}" if wheel and is_unnamed else line)
+    about_a_framework = list(filter(framework_named, lines))
     return _Parsed(
-        list(filter(framework_named, lines)), frozenset(others[False]), frozenset(others[True])
+        about_a_framework, frozenset(others[False]), frozenset(others[True]), out_of_reach
     )
 
 

@@ -73,7 +73,7 @@ class SetupScript:
 
     def other_strings(self, left_out: list[ast.expr]) -> list[str]:
         """Every whole string but those. A piece of an f-string or of a sum is no whole string."""
-        joined = [node for node in self._nodes if isinstance(node, (ast.JoinedStr, ast.BinOp))]
+        joined = filter(_joins_text, self._nodes)
         pieces = {piece for node in joined for piece in ast.iter_child_nodes(node)}
         pieces.update(self._leaves(left_out))
         return [literal(node) for node in self._nodes if node not in pieces and _is_text(node)]
@@ -94,3 +94,9 @@ class SetupScript:
 
 def _is_text(node: ast.AST) -> bool:
     return isinstance(literal(node), str)
+
+
+def _joins_text(node: ast.AST) -> bool:
+    """An f-string, `a + b` or `a % b`. In `folder / "name"`, the name is whole."""
+    is_an_operation = isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.Mod))
+    return is_an_operation or isinstance(node, ast.JoinedStr)

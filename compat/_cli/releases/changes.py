@@ -11,6 +11,7 @@ from packaging.version import Version
 from ..toml import parse_toml
 from .history import Name, history, named
 from .release_set import NOTHING, ReleaseSet, where
+from .signatures import keyword_history
 
 
 class Change(NamedTuple):
@@ -38,6 +39,17 @@ class Change(NamedTuple):
         framework = named(self.name).framework
         later = _from_release_on(framework, self.until) if self.until else NOTHING
         return _from_release_on(framework, self.release) - later
+
+    def advice_for(self, running_on: ReleaseSet) -> str:
+        """The advice, with the floor that it needs if the call also runs on older releases."""
+        if self.use != "call" or not self.without:
+            return self.advice
+        name = named(self.name)
+        takes_it, _ = keyword_history(name, self.without)
+        if not running_on & takes_it.before_first():
+            return self.advice
+        floor = f"{name.framework}>={takes_it.minors()[0]}"
+        return f"{self.advice}, and require {floor}, where that keyword is new"
 
 
 @lru_cache(maxsize=None)

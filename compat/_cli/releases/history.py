@@ -149,6 +149,38 @@ def classes_among(places: Places) -> Places:
     return {key: where & has_init for key, where in places.items() if where & has_init}
 
 
+def as_a_module(name: Name) -> ReleaseSet:
+    """The releases in which the name leads to a module."""
+    found = NOTHING
+    for key, releases in history(name).places.items():
+        parent, _, last = key.rpartition(".")
+        found |= releases & _facts(parent).get(f"/{last}", {}).get(key, NOTHING)
+    return found - flag(history(name).places, "(")
+
+
+def members(name: Name) -> set[str]:
+    """The attributes that a module has in any release, without those that it only imports."""
+    lines = [_facts(key) for key in history(name).places]
+    return {word for line in lines for word in line if word.isidentifier() and any(line[word])}
+
+
+@lru_cache(maxsize=None)
+def unlisted_module(name: Name) -> Name | None:
+    """The module on the way to a name whose contents the index has for no release, if any."""
+    start = known_start(name)
+    is_unlisted = as_a_module(start) and not flag(history(start).places, "*")
+    return start if is_unlisted else None
+
+
+def derives(kind: Name, base: Name) -> bool:
+    """Whether a class is the base or a subclass of it, in some release. An instance will do too."""
+    wanted = {key.replace(CALL, "") for key in history(base).places} - {""}
+    keys = [key.replace(CALL, "") for key in history(kind).places]
+    for key in keys:  # the list grows as the bases are found
+        keys += [parent for parent in _facts(key).get("<", {}) if parent not in keys]
+    return not wanted.isdisjoint(keys)
+
+
 def called(name: Name) -> Name:
     """What really runs when the name is called: for an instance of a module, its `forward`."""
     places = history(name).places
@@ -156,6 +188,8 @@ def called(name: Name) -> Name:
 
 
 def _results(callee: Name) -> Places:
+    if callee.parts[-1] == "to":  # it has no annotation of its result, which is that of `cuda`
+        callee = callee.first(-1).then("cuda")
     places = history(called(callee)).places
     found = [(key + CALL, where) for key, where in classes_among(places).items()]
     for target, where in targets(places, ">"):

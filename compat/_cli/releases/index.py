@@ -100,6 +100,12 @@ def aliases() -> dict[str, list[str]]:
     return owners
 
 
+def keys_ending_in(last: str) -> list[str]:
+    """The keys whose last part is this name, with or without underscores before it."""
+    keys = (line[: line.find(" ")] for line in _load()[1] if last in line)
+    return [key for key in keys if key.rpartition(".")[2].lstrip("_") == last]
+
+
 def facts_on(line: str) -> Iterator[tuple[str, int]]:
     mask = 0
     for word in line.split(" ")[1:]:

@@ -5,24 +5,13 @@ from __future__ import annotations
 import sys
 from typing import NamedTuple
 
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
 from ..._errors import CompatValueError
 from . import index
-from .ranges import Line, Range, meets, why_unknown
+from .ranges import PLATFORMS, Range, meets, why_unknown
 
 _FACTORS = {"torch": "torch", "onnxruntime": "ort"}  # in an environment's name
-# The platform of the wheels that the index lists, as markers see it.
-_LINUX = {
-    "sys_platform": "linux",
-    "platform_system": "Linux",
-    "os_name": "posix",
-    "platform_machine": "x86_64",
-    "implementation_name": "cpython",
-    "platform_python_implementation": "CPython",
-    "extra": "",
-}
 
 
 class Wheel(NamedTuple):
@@ -109,17 +98,11 @@ def _allowed_python(minor: str, requires_python: str) -> str:
 def _is_asked_for(allowed: Range, distribution: str, version: str, python: str) -> bool:
     """Whether some list of requirements installs this release on this Python."""
     for lines in allowed.lists:
-        applying = [line for line in lines if _applies(line, python)]
+        applying = [line for line in lines if line.applies(PLATFORMS[0], python)]
         own = [line for line in applying if line.distribution == distribution]
         if own and allowed.allows(version) and all(meets(version, each.specifier) for each in own):
             return True
     return False
-
-
-def _applies(line: Line, python: str) -> bool:
-    full_version = python if python.count(".") == 2 else f"{python}.99"
-    versions = {"python_version": index.minor_of(python), "python_full_version": full_version}
-    return not line.marker or Marker(line.marker).evaluate({**_LINUX, **versions})
 
 
 def _paired(firsts: list[Wheel], seconds: list[Wheel]) -> list[list[Wheel]]:

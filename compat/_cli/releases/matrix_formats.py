@@ -28,12 +28,14 @@ class TestRequirements(NamedTuple):
     extras: list[str]
     groups: dict[str, list[str]]  # each with its requirements
     files: list[str]
+    is_packaged: bool  # otherwise the project runs from its folder
 
 
 def rendered(rows: list[Row], needs: TestRequirements, style: str) -> str:
     if style == "tox":
         return _as_tox(rows, needs)
-    listed = {key: list(names) for key, names in needs._asdict().items() if names}
+    kinds = {"extras": needs.extras, "groups": list(needs.groups), "files": needs.files}
+    listed = {kind: names for kind, names in kinds.items() if names}
     records = [
         {"name": row.name, "python": row.python, "requirements": row.requirements, **listed}
         for row in rows
@@ -50,6 +52,8 @@ def _as_tox(rows: list[Row], needs: TestRequirements) -> str:
     # tox installs its `dependency_groups` with no constraint, so they are listed beside the pins.
     in_groups = [_as_tox_text(each) for group in needs.groups.values() for each in group]
     shared = _setting("extras", needs.extras) + "\n" if needs.extras else ""
+    if not needs.is_packaged:
+        shared += "package = skip\nset_env = PYTHONPATH = {tox_root}\n"
     sections = [_TOX.format(names=_setting("env_list", [row.name for row in rows]), shared=shared)]
     for row in rows:
         lines = [f"[testenv:{row.name}]"]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import product
 from typing import Iterable, NamedTuple, Tuple
 from urllib.parse import unquote, urlparse
 
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
@@ -21,10 +23,31 @@ _ONNXRUNTIME_BUILD = re.compile(
     r"onnxruntime-(gpu|training(-cpu)?|directml|openvino|rocm|migraphx|cann|qnn|silicon|coreml)"
 )
 _LOWER_BOUND = re.compile(r">|==|~=")
+_UPPER_BOUND = re.compile(r"<|==|~=|!=")
 # pip once took `>=1.0.*`, and projects still have it.
 _OLD_WILDCARD = re.compile(r"([<>~]=?\s*[\d.]*\d)\.\*")
 # A container's or a nightly's version is no release. It has the names of the release that it heads.
 _BUILD_SUFFIX = re.compile(r"(?<=\d)(\.?(a|b|rc|dev|post)\d|\+).*")
+# pip takes `url; marker`, where the standard wants a space before the semicolon too.
+_URL_BEFORE_A_MARKER = re.compile(r"(@\s*\S+?);(?=\s|\w+\s*[<>=!~])")
+# The platforms that users install on, as markers see them. The index lists wheels for the first.
+PLATFORMS = [
+    {
+        "sys_platform": name,
+        "platform_system": system,
+        "os_name": "nt" if system == "Windows" else "posix",
+        "platform_machine": machine,
+        "implementation_name": "cpython",
+        "platform_python_implementation": "CPython",
+        "extra": "",
+    }
+    for name, system, machines in [
+        ("linux", "Linux", ["x86_64", "aarch64"]),
+        ("darwin", "Darwin", ["x86_64", "arm64"]),
+        ("win32", "Windows", ["AMD64"]),
+    ]
+    for machine in machines
+]
 
 COMMAND_LINE = "the command line"  # as a range's source
 
@@ -39,6 +62,12 @@ class Line(NamedTuple):
     @property
     def framework(self) -> str:
         return "onnxruntime" if self.distribution.startswith("onnxruntime") else self.distribution
+
+    def applies(self, platform: dict[str, str], python: str) -> bool:
+        """`python` is a version such as "3.11", which stands for its last patch, or "3.11.4"."""
+        full_version = python if python.count(".") == 2 else f"{python}.99"
+        versions = {"python_version": index.minor_of(python), "python_full_version": full_version}
+        return not self.marker or Marker(self.marker).evaluate({**platform, **versions})
 
 
 Lines = Tuple[Line, ...]  # those of one file or one extra, which all apply together
@@ -113,7 +142,7 @@ def framework_named(text: str) -> str:
 
 def line_of(text: str) -> Line | None:
     """None for another package. Raises a ValueError if the text is no requirement."""
-    requirement = Requirement(_OLD_WILDCARD.sub(r"\1", text))
+    requirement = Requirement(_URL_BEFORE_A_MARKER.sub(r"\1 ;", _OLD_WILDCARD.sub(r"\1", text)))
     if not framework_named(text):
         return None
     specifier = specifier_text(requirement.specifier)
@@ -138,15 +167,34 @@ def meets(version: str, specifier: str) -> bool:
 
 @lru_cache(maxsize=None)
 def _alternatives(lists: tuple[Lines, ...]) -> tuple[str, ...]:
-    """The union over markers, extras and files. A bare name adds nothing beside a specifier."""
+    """What can be installed on any platform, by way of any extra or file."""
     found: list[str] = []
     for lines in lists:
         everywhere = [line.specifier for line in lines if not line.marker]
         somewhere = [line.specifier for line in lines if line.marker and line.specifier]
-        if any(map(_LOWER_BOUND.search, everywhere)) or not somewhere:
-            somewhere = [""]  # the marked lines can only narrow what holds everywhere
-        found += [",".join(dict.fromkeys(filter(None, [each, *everywhere]))) for each in somewhere]
-    return tuple(dict.fromkeys(filter(None, found))) or ("",)
+        if not somewhere or _escapes_the_marked_bounds(lines):
+            # A marked line can then only narrow the range, or give the floor that it lacks.
+            has_a_floor = any(map(_LOWER_BOUND.search, everywhere))
+            somewhere = [""] if has_a_floor else [*somewhere, ""]
+        found += [",".join(dict.fromkeys(filter(None, [own, *everywhere]))) for own in somewhere]
+    bounded = tuple(dict.fromkeys(filter(None, found)))
+    if "" not in found:
+        return bounded
+    # A bare name lifts every ceiling. It promises no release below the floors that stand beside it.
+    with_floors = tuple(filter(_LOWER_BOUND.search, bounded))
+    has_a_ceiling = any(map(_UPPER_BOUND.search, with_floors))
+    return (*with_floors, "") if has_a_ceiling or not with_floors else with_floors
+
+
+def _escapes_the_marked_bounds(lines: Lines) -> bool:
+    """Whether some user gets the framework, and none of the bounds that have a marker."""
+    wheels = [release.wheels for release in index.releases(lines[0].framework)]
+    pythons = {python for patches in wheels for built in patches.values() for python in built}
+    for platform, python in product(PLATFORMS, pythons):
+        applying = [line for line in lines if line.applies(platform, python)]
+        if applying and not any(line.marker and line.specifier for line in applying):
+            return True
+    return False
 
 
 @lru_cache(maxsize=None)

@@ -99,12 +99,15 @@ def _shared(bits: int) -> ReleaseSet:
 
 NOTHING = ReleaseSet(0)
 EVERYTHING = ReleaseSet(-1)
+# A handler is idle if only releases outside the project's range raise the error that it is for.
+# Such a handler takes this member out of its guard, which tells later that a line is inside one.
+OUTSIDE_IDLE_HANDLERS = ReleaseSet(1 << len(DEVICES))
 
 
 @lru_cache(maxsize=None)
 def _members() -> list[tuple[str, str]]:
     """What each bit stands for, as (framework, version)."""
-    members = [("without", device) for device in DEVICES]
+    members = [("without", thing) for thing in (*DEVICES, "an idle handler")]
     for framework in FRAMEWORKS:
         members += [
             (framework, patch) for each in index.releases(framework) for patch in each.wheels

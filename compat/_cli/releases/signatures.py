@@ -16,12 +16,25 @@ class Signature(NamedTuple):
     takes_more_positions: bool
     takes_any_keyword: bool
     positional_only: int  # how many of the first positions take no keyword
+    # The only keywords that its `**kwargs` can use, if the index knows them.
+    understood: frozenset[str] | None
+    # For a builtin: how many arguments it needs, and the keywords that cannot be one of those.
+    fewest: int
+    extra_keywords: frozenset[str]
+
+    @property
+    def is_of_a_builtin(self) -> bool:
+        """The index has no names for a builtin's positions, and may lack some of its keywords."""
+        return "_" in self.positional or not self.positional
 
     def names(self, keyword: str) -> bool:
         return keyword in self.positional[self.positional_only :] or keyword in self.keyword_only
 
     def takes_positions(self, count: int) -> bool:
         return self.takes_more_positions or count <= len(self.positional)
+
+    def has_enough(self, positions: int, keywords: tuple[str, ...]) -> bool:
+        return positions + len(set(keywords) - self.extra_keywords) >= self.fewest
 
 
 @lru_cache(maxsize=None)
@@ -55,7 +68,16 @@ def releases_where(callee: Name, holds: Callable[[Signature], object]) -> Releas
 def keyword_history(callee: Name, keyword: str) -> tuple[ReleaseSet, ReleaseSet]:
     """The releases that name the keyword, and those that would refuse it."""
     present = releases_where(callee, lambda each: each.names(keyword))
-    return present, releases_where(callee, lambda each: not each.takes_any_keyword) - present
+    refusing = releases_where(callee, lambda signature: not signature.takes_any_keyword)
+    # torch 1.12's `load` hands weights_only= on to pickle, which raises. A keyword that no release
+    # names may well be meant for such foreign code, so it is not counted as refused.
+    if present:
+        refusing |= releases_where(callee, lambda signature: _cannot_use(signature, keyword))
+    return present, refusing - present
+
+
+def _cannot_use(signature: Signature, keyword: str) -> bool:
+    return signature.understood is not None and keyword not in signature.understood
 
 
 @lru_cache(maxsize=None)
@@ -68,11 +90,15 @@ def _parsed(text: str, skipped: int) -> Signature:
     end = stars[0] if stars else len(words)
     positional = words[:end][skipped:]
     keyword_only = [word for word in words[end:] if not word.startswith("*")]
+    kwargs = next((word for word in words if word.startswith("**")), "")
     return Signature(
-        positional=tuple(word.rstrip("=") for word in positional),
-        keyword_only=tuple(word.rstrip("=") for word in keyword_only),
-        required=frozenset(word for word in positional + keyword_only if not word.endswith("=")),
+        positional=tuple(word.partition("=")[0] for word in positional),
+        keyword_only=tuple(word.partition("=")[0] for word in keyword_only),
+        required=frozenset(word for word in positional + keyword_only if "=" not in word) - {"_"},
         takes_more_positions="*_" in words,
-        takes_any_keyword="**" in words,
+        takes_any_keyword=bool(kwargs),
         positional_only=max(positional_only - skipped, 0),
+        understood=frozenset(kwargs.split(":")[1:]) if ":" in kwargs else None,
+        fewest=positional.count("_"),
+        extra_keywords=frozenset(word[:-1] for word in keyword_only if word.endswith("=")),
     )

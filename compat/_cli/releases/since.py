@@ -73,7 +73,8 @@ def _remarks(name: Name, found: History) -> Iterator[str]:
     for use in ("call", "isinstance", "override"):
         for change in changes_of(name, use):
             until = f" until {change.until}" if change.until else ""
-            yield f"From {change.release}{until}, {change.effect}: {change.advice} ({change.link})"
+            advice = change.advice_for(found.present)
+            yield f"From {change.release}{until}, {change.effect}: {advice} ({change.link})"
 
 
 def _never(shown: str, framework: str, absent: ReleaseSet) -> CompatValueError:

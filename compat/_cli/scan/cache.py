@@ -11,13 +11,13 @@ import hashlib
 import os
 import pickle
 import sys
-import tempfile
 from functools import lru_cache
 from pathlib import Path
 
 import packaging
 
 from ..disk import real_path
+from ..writing import temporary_beside
 from .files import Job, Scanned
 from .meaning import imports
 from .syntax import documents
@@ -34,13 +34,15 @@ class Cache:
             self._entries = _read(self._path) if self._path else {}
 
     def get(self, job: Job) -> Scanned | None:
-        path = real_path(job.path)
-        if path not in self._entries:
-            return None
-        settings, scanned = self._entries[path]
-        # A file that no rule is asked about needs only its summary, which no setting changes.
-        is_for_the_job = not job.listed or settings == _settings_of(job)
-        return scanned if is_for_the_job and _is_current(scanned, job.path, path) else None
+        """The result of this very job."""
+        settings, _ = self._entries.get(real_path(job.path), ("", None))
+        return self.of_any_job(job.path) if settings == _settings_of(job) else None
+
+    def of_any_job(self, given: str) -> Scanned | None:
+        """For when only the summary is wanted, which no setting changes."""
+        path = real_path(given)
+        _, scanned = self._entries.get(path, ("", None))
+        return scanned if scanned and _is_current(scanned, given, path) else None
 
     def put(self, job: Job, scanned: Scanned) -> None:
         self._entries[real_path(job.path)] = _settings_of(job), scanned
@@ -74,7 +76,7 @@ def _path_for(home: str) -> Path | None:
 
 def _settings_of(job: Job) -> str:
     is_a_notebook = documents.is_notebook(job.path)  # by the name of a symlink, if it is one
-    return repr((sorted(job.listed), job.ranges, job.rewrites, job.suggests, is_a_notebook))
+    return repr((sorted(job.listed), job.ranges, job.suggests, is_a_notebook))
 
 
 def _is_current(scanned: Scanned, given: str, path: str) -> bool:
@@ -102,9 +104,10 @@ def _read(path: Path) -> dict[str, tuple[str, Scanned]]:
 def _write(path: Path, pickled: bytes) -> None:
     """In one step, since another scan may be reading or writing it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.writelines([_seal(pickled), pickled])
-    os.replace(file.name, path)
+    with temporary_beside(path) as temporary:
+        with temporary.open("wb") as file:
+            file.writelines([_seal(pickled), pickled])
+        temporary.replace(path)
 
 
 def _seal(pickled: bytes) -> bytes:

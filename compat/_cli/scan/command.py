@@ -58,7 +58,7 @@ def _scan_and_fix(jobs: Jobs, store: Store, options: argparse.Namespace) -> Outc
     project = _linked(results, store)
     outcome, with_accepted = _outcome(jobs, results, project, baselines, options)
     if not (options.fix or options.diff):
-        return outcome
+        return outcome._replace(fixable=_fixable(outcome.findings, project))
     fixed, failures = _fix(with_accepted, results, project, write=not options.diff)
     if fixed and not options.diff:  # what remains has moved, and may have changed
         results.update(_read(store, [job for job in every_job if job.path in fixed]))
@@ -99,23 +99,32 @@ def _outcome(
 
     found = [finding for own in judged.values() for finding in own.findings]
     shown: list[Finding] = []
-    can_go = 0
+    stale = 0
     for root, baseline in baselines.items():
         unaccepted, gone = _past_baseline(
             baseline, project, files[root], judged[root].findings, options
         )
-        shown, can_go = shown + unaccepted, can_go + gone
+        shown, stale = shown + unaccepted, stale + gone
     shown.sort(key=lambda finding: (not finding.in_package, not finding.at_import))
 
     extents = [extent for own in judged.values() for extent in own.extents]
     notes = list(dict.fromkeys([*jobs.notes, *_notes(extents)]))
+    unlisted = sorted({module for summary in summaries for module in summary.unlisted})
+    if unlisted:
+        more = f", and {len(unlisted) - 3} more" if unlisted[3:] else ""
+        shown_names = ", ".join(unlisted[:3]) + more
+        notes.append(
+            f"Uses of these were not checked, as the index lacks their contents: {shown_names}."
+        )
     missing = not_installed(summaries) if options.deps else []
     if missing:
         notes.append(f"These are not installed here, and were not checked: {', '.join(missing)}.")
     outcome = Outcome(shown, list(dict.fromkeys(failures)), len(summaries), extents, notes)
     baselined = len(found) - sum(not finding.is_accepted for finding in shown)
     skipped = list(results.values()).count(None)
-    return outcome._replace(skipped=skipped, baselined=baselined, can_go=can_go), found
+    has_baseline = any(baseline.counts for baseline in baselines.values())
+    outcome = outcome._replace(skipped=skipped, baselined=baselined, stale=stale)
+    return outcome._replace(has_baseline=has_baseline), found
 
 
 def _files_read(
@@ -164,6 +173,13 @@ def _notes(extents: list[Extent]) -> Iterator[str]:
             )
 
 
+def _fixable(findings: list[Finding], project: Project) -> int:
+    """How many of the faults --fix would rewrite."""
+    surroundings = fixes.Surroundings(project)
+    paths = [real_path(finding.path) for finding in findings if finding.is_a_fault and finding.edit]
+    return sum(map(surroundings.allow_the_import, paths))
+
+
 def _fix(
     findings: list[Finding], results: dict[str, Result], project: Project, *, write: bool
 ) -> tuple[dict[str, int], list[Failure]]:
@@ -200,11 +216,15 @@ def _print(outcome: Outcome, jobs: Jobs, options: argparse.Namespace) -> None:
     listed = {code for own in jobs.by_root.values() for job in own for code in job.listed}
     has_suggestions = any(finding.severity != FAULT for finding in outcome.findings)
     with_suggestions = has_suggestions or not listed <= OF_FAULTS
-    lines += formats.summary(
-        outcome,
-        options.format,
-        with_suggestions=with_suggestions,
-        with_deps=options.deps,
-        verb="can be fixed" if options.diff else "fixed",
+    is_of_some_files = not all(map(_is_a_whole_package, options.paths))
+    wording = formats.Wording(
+        options.format, with_suggestions, options.deps, options.diff, is_of_some_files
     )
+    lines += formats.summary(outcome, wording)
     print(*lines, sep="\n")
+
+
+def _is_a_whole_package(path: str) -> bool:
+    """Whether this is a folder, and no subpackage."""
+    folder = Path(real_path(path))
+    return folder.is_dir() and not (folder.parent / "__init__.py").exists()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import platform
+import sys
 import tokenize
 from typing import Iterator, NamedTuple
 
 from ..._versions.names import FRAMEWORKS
 from ..releases.ranges import Range
-from ..releases.release_set import every_release
+from ..releases.release_set import every_release, where
 from .linking.project import Packed, packed
 from .meaning.imports import Target
 from .meaning.statements import read_module
@@ -17,7 +18,7 @@ from .report.edits import Editor
 from .report.findings import Failure, Finding
 from .report.fixes import Plan
 from .rules import codes
-from .rules.advice import allowed_versions
+from .rules.advice import CUDA_RELEASES, allowed_versions
 from .rules.file import File, Hit
 from .rules.rule import FAULT, SUGGESTION, FileRule
 from .syntax import documents
@@ -40,7 +41,6 @@ class Job(NamedTuple):
     path: str
     listed: frozenset[str]  # the codes to report
     ranges: dict[str, Range]  # those that are declared
-    rewrites: bool = False
     suggests: bool = False  # whether to list a faulty gate that is wrong only on a release to come
     hidden: frozenset[str] = frozenset()  # the codes that `per-file-ignores` takes from this file
 
@@ -109,8 +109,9 @@ def _scanned(job: Job, document: documents.Document) -> Scanned:
         is_wanted = code in job.listed and (severity == FAULT or job.suggests)
         if is_wanted and not code.startswith(reading.ignores.at(hit.node)):
             hits.append((code, severity, hit))
-    is_fixed = job.rewrites and not documents.is_notebook(job.path)
-    editor = Editor(file) if is_fixed and any(hit.fix for *_, hit in hits) else None
+    # Python 3.7 does not tell where an expression ends.
+    is_editable = sys.version_info >= (3, 8) and not documents.is_notebook(job.path)
+    editor = Editor(file) if is_editable and any(hit.fix for *_, hit in hits) else None
     candidates = []
     for code, severity, hit in hits:
         advice = hit.advice and f"use {hit.advice}"
@@ -118,6 +119,8 @@ def _scanned(job: Job, document: documents.Document) -> Scanned:
         finding = Finding(
             "", document.place(hit.node), code, severity, hit.name, hit.cause, advice, edit=edit
         )
+        if severity == FAULT and hit.errs_on and hit.name in job.ranges:
+            finding = finding._replace(needs=(where(hit.name, hit.errs_on),))
         candidates.append(Candidate(finding, hit.helpers, hit.cleared_by))
     plan = Plan(document.digest, *editor.import_edit()) if editor else None
     for_linking = packed(reading.summary, reading.uses)
@@ -133,6 +136,8 @@ def _hits(file: File, job: Job) -> Iterator[tuple[FileRule, Hit]]:
 
 def _graded(rule: FileRule, hit: Hit, allowed: Range | None) -> tuple[str, str, Hit]:
     """A fault is wrong on a release that exists and is allowed. Anything less is a suggestion."""
+    if hit.errs_on and hit.name == "torch.cuda" and not any(map(hit.errs_on, CUDA_RELEASES)):
+        return rule.code, SUGGESTION, hit
     if hit.errs_on is None or hit.name not in FRAMEWORKS:
         return rule.code, rule.severity, hit
     if any(map(hit.errs_on, allowed.releases if allowed else every_release(hit.name))):

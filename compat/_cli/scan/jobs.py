@@ -92,10 +92,8 @@ def _job(path: str, project: Project, declared: Declared, options: argparse.Name
         ignored_here = codes.named(prefixes)
         if files.matches(path, project.root, [glob]):
             hidden |= ignored_here
-    rewrites, suggests = options.fix or options.diff, bool(options.suggest or selected)
-    return Job(
-        path, frozenset(listed - hidden), declared.ranges, rewrites, suggests, frozenset(hidden)
-    )
+    suggests = bool(options.suggest or selected)
+    return Job(path, frozenset(listed - hidden), declared.ranges, suggests, frozenset(hidden))
 
 
 def _selected(project: Project, options: argparse.Namespace) -> set[str]:

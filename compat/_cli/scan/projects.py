@@ -96,6 +96,6 @@ class Unchecked:
             files = [file._replace(job=file.job._replace(ranges=widest)) for file in self._files]
             found = judged(self._project, files, with_deps=self._with_deps).findings
             self._on_any_release = Counter(
-                self._baseline.key_of(each) for each in found if each.needs
+                self._baseline.key_of(each) for each in found if each.is_about_a_use
             )
         return self._on_any_release

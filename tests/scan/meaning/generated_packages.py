@@ -99,6 +99,10 @@ SHAPES = [
     "try:\n    from . import m#\n    ok# = True\nexcept ERROR:\n    ok# = False\nif NOT ok#:\n"
     "    BODY\n"
     "@new\nPROBE",
+    "try:\n    BODY\nexcept ERROR:\n    if COIN:\n        raise\n    pass",
+    "for turn# in range(2):\n    try:\n        BODY\n    except ERROR:\n        if turn#:\n"
+    "            raise\n        continue",
+    "BODY\n@top\ndef _patch#():\n    torch.amp.custom_fwd = torch.jit.script = bool",
 ]
 CONDITIONS = [
     *["torch.__version__ ORDER 'BOUND'", "parse(torch.__version__) ORDER parse('BOUND')"] * 3,
@@ -131,6 +135,17 @@ WORDS = {
     "NOT": ["", "", "not"],
 }
 USES = ["torch.amp.custom_fwd", "from torch.amp import custom_fwd", "torch.jit.script"]
+# Other ways to come by a name. These are templates too, and each marks its use with USE.
+INDIRECT_USES = [
+    "try:\n    from torch.amp import custom_fwd as f#\nexcept ImportError:\n    f# = None\n"
+    "f#(1)  USE",
+    "if COND1:\n    owner# = torch.amp\nelse:\n    import outside as owner#\n"
+    "owner#.custom_fwd  USE",
+    "from . import m#\nm#.custom_fwd  USE\n@new\nfrom torch.amp import *",
+    "from .m# import custom_fwd  USE\n@new\nfrom torch.amp import *",
+    "if COND1:\n    torch.amp.custom_fwd = bool\ntorch.amp.custom_fwd  USE",
+    "torch.amp.custom_fwd  USE\ntorch.amp.custom_fwd = bool",
+]
 
 
 class Generator:
@@ -145,6 +160,9 @@ class Generator:
         return {f"pkg/{name}.py": HEADER + "\n".join(top) + "\n" for name, top in self.tops.items()}
 
     def statements(self, module, depth):
+        if not depth and self.random.random() < 0.2:
+            use = self.filled(self.random.choice(INDIRECT_USES), module, 0, 0)
+            return use.replace("USE", MARK)
         if not depth:
             return f"{self.random.choice(USES)}  {MARK}"
         return self.filled(self.random.choice(SHAPES), module, depth, 0)
@@ -209,9 +227,10 @@ class Run:
     def __init__(self, compiled, release, coins):
         self.compiled, self.failures = compiled, set()
         torch = self.module("torch", __version__=TorchVersion(release))
+        outside = {"coin": coins.__getitem__, "expect_error": ExpectError, "custom_fwd": bool}
         self.modules = {
             "torch": torch,
-            "outside": self.module("outside", coin=coins.__getitem__, expect_error=ExpectError),
+            "outside": self.module("outside", **outside),
             "packaging.version": self.module("packaging.version", parse=parse),
         }
         torch.compiler = self.module("torch.compiler", is_compiling=bool)
@@ -240,7 +259,7 @@ class Run:
     def attempt(self, call, *arguments):
         try:
             return call(*arguments)
-        except (AttributeError, ImportError) as error:
+        except (AttributeError, ImportError, TypeError) as error:
             frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
             self.failures.add((frame.f_code.co_filename, line))
         except (AssertionError, NameError, ValueError, ZeroDivisionError):

@@ -8,6 +8,75 @@ GATE for a test that is true from 2.4. Every file starts with `import torch`.
 from scanning import files_in
 
 CLEAN = {
+    "a probe in a helper of any name": """
+        def has(module, name):
+            return hasattr(module, name)
+        def run():
+            if has(torch, "accelerator"):
+                torch.accelerator
+        """,
+    "a back-port in a module that loads first": """
+        from . import backports, model
+        # file: pkg/backports.py
+        import torch.nn.functional as F
+        if not hasattr(F, "rms_norm"):
+            F.rms_norm = len
+        # file: pkg/model.py
+        torch.nn.functional.rms_norm
+        """,
+    "a back-port in a function that the package calls": """
+        from .backports import apply
+        apply()
+        def run():
+            torch.nn.functional.rms_norm
+            torch.ones(1).module_load
+        # file: pkg/backports.py
+        def apply():
+            torch.Tensor.module_load = None
+            if hasattr(torch.nn.functional, "rms_norm"):
+                return
+            torch.nn.functional.rms_norm = len
+        """,
+    "a back-port just before its use": """
+        def run():
+            try:
+                torch.nn.functional.rms_norm
+            except AttributeError:
+                torch.nn.functional.rms_norm = len
+            torch.nn.functional.rms_norm
+        """,
+    "an attribute that this very object was given": """
+        def run():
+            layer = torch.nn.Linear(1, 1)
+            layer.set_submodule = None
+            layer.set_submodule
+        """,
+    "a failed import that is tested before it is called": """
+        try:
+            from torch.nn import RMSNorm
+        except ImportError:
+            RMSNorm = None
+        def run():
+            if RMSNorm is not None:
+                RMSNorm(1)
+            RMSNorm and isinstance(1, RMSNorm)
+        """,
+    "a failed import with a stand-in": """
+        try:
+            from torch.nn import RMSNorm
+        except ImportError:
+            from torch.nn import LayerNorm as RMSNorm
+        class Norm(RMSNorm):
+            pass
+        RMSNorm(1, eps=1.0)
+        """,
+    "a keyword that only the other branch's class takes": """
+        def run(is_plain=True):
+            kind = torch.optim.SGD if is_plain else torch.optim.Adam
+            is_plain and kind([torch.ones(1, requires_grad=True)], lr=1, momentum=0.9)
+        """,
+    "a keyword that **kwargs passes on rightly": "torch.nn.GRU(1, 1, batch_first=True)",
+    "a builtin's argument by keyword": "torch.linspace(0, 1, steps=3)",
     "a module that is imported under a gate": """
         def run():
             if GATE:
@@ -223,7 +292,173 @@ CLEAN = {
 }
 # Each has one finding, which starts with these words.
 NEW_NAME = "CP301 torch.amp.custom_fwd is new"
+NEW_NORM = "CP301 torch.nn.RMSNorm is new"
+NEW_FUNCTION = "CP301 torch.nn.functional.rms_norm is new"
+FAILED_IMPORT = """
+        try:
+            from torch.nn import RMSNorm
+        except ImportError:
+            {}
+        {}
+        """
 FAULTY = {
+    **{
+        f"a failed import that leaves {left}, and is then {verb}": (
+            NEW_NORM,
+            FAILED_IMPORT.format(handler, use),
+        )
+        for left, handler in [("None", "RMSNorm = None"), ("nothing", "pass")]
+        for verb, use in [
+            ("called", "RMSNorm(1)"),
+            ("subclassed", "class Norm(RMSNorm): ..."),
+            ("given to isinstance", "isinstance(1, (str, RMSNorm))"),
+        ]
+    },
+    "a failed import in another file": (
+        NEW_NORM,
+        """
+        from .optional import Norm
+        def run():
+            Norm(1)
+        # file: pkg/optional.py
+        if GATE:
+            from torch.nn import RMSNorm as Norm
+        else:
+            Norm = None
+        """,
+    ),
+    "the usual compatibility import": (
+        "CP302 torch.optim.lr_scheduler.LRScheduler(verbose=) was removed",
+        """
+        try:
+            from torch.optim.lr_scheduler import LRScheduler as Base
+        except ImportError:
+            from torch.optim.lr_scheduler import _LRScheduler as Base
+        class Warmup(Base):
+            def __init__(self, optimizer):
+                super().__init__(optimizer, verbose=True)
+            def get_lr(self):
+                return [1]
+        Warmup(torch.optim.SGD([torch.ones(1, requires_grad=True)], lr=1))
+        """,
+    ),
+    "another library first, and torch second": (
+        "CP301 torch.nn.init.normal_(generator=) is new",
+        """
+        try:
+            from no_such_library import normal_
+        except ImportError:
+            from torch.nn.init import normal_
+        normal_(torch.ones(1), generator=None)
+        """,
+    ),
+    "a handler that may raise again": (
+        NEW_NORM,
+        """
+        try:
+            torch.nn.RMSNorm
+        except Exception as error:
+            if "out of memory" not in str(error):
+                raise
+            print("trying a smaller batch")
+        """,
+    ),
+    "the last turn of a retry loop": (
+        NEW_NORM,
+        """
+        for attempt in range(2):
+            try:
+                torch.nn.RMSNorm
+                break
+            except Exception:
+                if attempt == 1:
+                    raise
+                continue
+        """,
+    ),
+    "a handler that exits": (
+        NEW_NORM,
+        """
+        import sys
+        try:
+            torch.nn.RMSNorm
+        except Exception:
+            print("failed")
+            sys.exit(1)
+        """,
+    ),
+    **{
+        f"a name {how} a module with a star import": (
+            NEW_NORM,
+            f"{use}\n# file: pkg/layers.py\nfrom torch.nn import *",
+        )
+        for how, use in [
+            ("of", "from . import layers\nlayers.RMSNorm"),
+            ("imported from", "from .layers import RMSNorm"),
+        ]
+    },
+    "a module after .to": (
+        "CP301 torch.nn.Linear.set_submodule is new",
+        "torch.nn.Linear(1, 1).to('cpu').set_submodule",
+    ),
+    "a keyword in a partial": (
+        "CP301 torch.utils.data.DataLoader(in_order=) is new",
+        """
+        import functools, torch.utils.data
+        functools.partial(torch.utils.data.DataLoader, in_order=False)([1])
+        """,
+    ),
+    "another object's attribute of the same name": (
+        "CP301 torch.Tensor.module_load is new",
+        """
+        def earlier(stats):
+            stats.module_load = 0
+        def run(t: torch.Tensor = torch.ones(1)):
+            t.module_load
+        """,
+    ),
+    "another class's method of the same name": (
+        "CP301 torch.nn.Linear.set_submodule is new",
+        """
+        class Pattern:
+            def set_submodule(self): ...
+        torch.nn.Linear(1, 1).set_submodule
+        """,
+    ),
+    "an assignment in a function that nothing calls": (
+        NEW_FUNCTION,
+        """
+        from . import tools
+        torch.nn.functional.rms_norm
+        # file: pkg/tools.py
+        def patch():
+            torch.nn.functional.rms_norm = len
+        """,
+    ),
+    "an assignment in a module that loads later": (
+        NEW_FUNCTION,
+        """
+        from . import model, backports
+        # file: pkg/backports.py
+        torch.nn.functional.rms_norm = len
+        # file: pkg/model.py
+        torch.nn.functional.rms_norm
+        """,
+    ),
+    "an assignment that may be skipped": (
+        NEW_FUNCTION,
+        """
+        import os
+        if os.environ.get("NO_SUCH_SETTING"):
+            torch.nn.functional.rms_norm = len
+        def run():
+            torch.nn.functional.rms_norm
+        """,
+    ),
+    "the read before an assignment": (
+        NEW_FUNCTION,
+        "old = torch.nn.functional.rms_norm\ntorch.nn.functional.rms_norm = len",
+    ),
     "a guarded import beside an unguarded one": (
         NEW_NAME,
         """
@@ -480,6 +715,35 @@ FAULTY = {
 # These need a release with the older behaviour too. Each is the oldest release that it
 # runs on, its finding for a range that starts there, and its code.
 FROM_OLDER = {
+    "a keyword that **kwargs hands to pickle": (
+        "1.6",
+        "CP301 torch.load(mmap=) is new in 2.1",
+        """
+        import io
+        file = io.BytesIO()
+        torch.save(1, file)
+        torch.load(io.BytesIO(file.getvalue()), mmap=False, **{})
+        """,
+    ),
+    "a keyword that **kwargs refuses": (
+        "1.0",
+        "CP301 torch.utils.checkpoint.checkpoint(use_reentrant=) is new in 1.11",
+        """
+        from torch.utils.checkpoint import checkpoint
+        checkpoint(torch.sin, torch.ones(1, requires_grad=True), use_reentrant=True)
+        """,
+    ),
+    "too few arguments for a later builtin": (
+        "1.0",
+        "CP302 torch.linspace with too few arguments was removed in 1.11",
+        "torch.linspace(0, 1, device='cpu')",
+    ),
+    "too few arguments for an earlier builtin": (
+        "1.0",
+        "CP301 torch.where with too few arguments is new in 1.2",
+        "torch.where(torch.ones(1) > 0)",
+    ),
+    "a special method": ("1.0", "CP301 torch.Tensor.__dlpack__ is new in 1.10", "torch.ones(1).__dlpack__"),
     "too many positions": (
         "1.7",
         "CP302 torch.optim.lr_scheduler._LRScheduler with 3 positional arguments "

@@ -40,8 +40,8 @@ def test_what_a_dependency_runs_at_import(with_dependencies, tmp_path):
 
 
 def test_without_the_flag_the_summary_says_so(with_dependencies):
-    assert "this code alone" in with_dependencies("import layers", expect=0)
-    assert "this code alone" not in with_dependencies("import os", "--deps", expect=0)
+    assert "Dependencies were not checked" in with_dependencies("import layers", expect=0)
+    assert "Dependencies were not checked" not in with_dependencies("import os", "--deps", expect=0)
 
 
 @pytest.mark.parametrize(

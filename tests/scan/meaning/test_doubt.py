@@ -29,6 +29,34 @@ def package(case):
 
 # Each has one use that fails on an allowed release.
 UNGUARDED = {
+    "a constant flag that is named after a device": """
+        USE_XPU = True
+        if USE_XPU:
+            torch.xpu.synchronize()
+        """,
+    "that flag, from another file": """
+        from . import settings
+        if settings.USE_XPU:
+            torch.xpu.synchronize()
+        # file: pkg/settings.py
+        USE_XPU = True
+        """,
+    "a helper that is only named after a device": """
+        def is_xpu_available():
+            return work()
+        if is_xpu_available():
+            torch.xpu.synchronize()
+        """,
+    "torch from importorskip": "framework = pytest.importorskip('torch')\nframework.amp.custom_fwd",
+    "an annotation that may be an alias of Tensor": """
+        from graphs import OptTensor
+        def f(x: OptTensor):
+            x.module_load
+        """,
+    "a setting given to patch as a keyword": "torch._dynamo.config.patch(recompile_limit=8)",
+    "a setting given to patch by name": "torch._dynamo.config.patch('recompile_limit', 8)",
+    "a setting given to patch in a dict": "torch._dynamo.config.patch({'recompile_limit': 8})",
+    "a keyword that the function never had": "torch.cuda.amp.custom_fwd(device_type='cuda')",
     "a method that the constructor calls": """
         class Layer(torch.nn.Module):
             def __init__(self):
@@ -207,6 +235,52 @@ UNGUARDED = {
         """,
 }
 GUARDED = {
+    "another library's test of the device": """
+        from transformers import is_torch_xpu_available
+        READY = is_torch_xpu_available()
+        def f(options, use_xpu):
+            wanted = options.use_xpu
+            if READY or wanted or use_xpu:
+                torch.xpu.synchronize()
+        """,
+    "importorskip with a version": """
+        framework = pytest.importorskip("torch", minversion="2.4")
+        framework.amp.custom_fwd
+        """,
+    "an object of another library's class": """
+        from tensordict import TensorDict
+        def f(given: TensorDict):
+            given.module_load
+            made = TensorDict({})
+            made.module_load
+        """,
+    "a fallback for releases that are no longer allowed": """
+        def _by_hand(a):
+            return torch.symeig(a)
+        def f(a):
+            try:
+                result = torch.linalg.eigh(a)
+                work(result)
+            except AttributeError:
+                return _by_hand(a), torch.eig(a)
+        """,
+    "a method of a subclass of the annotated class": """
+        class Block(torch.nn.Module):
+            def set_submodule(self): ...
+        def f(model: torch.nn.Module):
+            model.set_submodule()
+        """,
+    "a setting that every release has, given to patch": "torch._dynamo.config.patch(verbose=True)",
+    "a keyword that a subclass may take": """
+        def f(model: torch.nn.Linear):
+            model.forward(x, mask=m)
+        """,
+    "a keyword that no release has, behind a probe": """
+        import inspect
+        if "soon" in inspect.signature(torch.nn.Linear).parameters:
+            torch.nn.Linear(1, 1, soon=True)
+        """,
+    "numpy's spelling of a builtin's keyword": "torch.sum(x, axis=0, keepdims=True)",
     "a literal False": "if False: NEW",
     "an operator's overloads": "'dtype' in torch.ops.aten.mm.overloads() and "
     "torch.ops.aten.mm.dtype",
@@ -389,3 +463,17 @@ def test_a_generated_file_gets_the_same_answer_alone_as_with_its_project(tmp_pat
         write_files(folder, files)
         alone = [finding for name in files for finding in scanned(folder, name)]
         assert sorted(alone, key=str) == sorted(scanned(folder), key=str)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "faults"), [("raise", "pass", 1), ("pass", "raise", 0)]
+)
+def test_the_first_handler_that_fits_decides(findings, first, second, faults):
+    code = f"try:\n    NEW\nexcept AttributeError:\n    {first}\nexcept Exception:\n    {second}"
+    assert len(findings(package(code))) == faults
+
+
+@pytest.mark.parametrize(("body", "faults"), [("torch.compile", 0), ("torch.ones(1).T", 1)])
+def test_a_try_with_a_call_is_no_probe(findings, body, faults):
+    code = f"try:\n    y = {body}\nexcept Exception:\n    torch.symeig(a)"
+    assert len(findings(package(code), requires="torch>=2.0")) == faults

@@ -128,12 +128,13 @@ def test_the_order_and_the_summary(scan):
     assert summary == [
         "2 faults in 5 files",
         "The project declares torch>=2.1, in the command line.",
-        "The package's names allow torch 2.3 to 2.15. "
+        "Everything that the package uses is in torch 2.3 to 2.15. "
         f"The oldest is set by torch.compiler.is_compiling at {a}:3. "
         f"The newest is set by torch.jit.script at {b}:4.",
-        "That is for this code alone: --deps also checks what it imports.",
-        "Requiring torch>=2.3 ends 1 fault.",
-        "Requiring torch<2.16 ends 1 fault.",
+        "Dependencies were not checked: --deps does that.",
+        "Requiring torch>=2.3 would fix 1 fault.",
+        "Requiring torch<2.16 would fix 1 fault.",
+        "To accept today's faults and fail only on new ones, use --write-baseline.",
     ]
     [found] = scan({}, "--requires", "torch>=2.1", "--format", "json")["ranges"]
     releases = [f"2.{n}" for n in range(3, 16)]
@@ -164,7 +165,7 @@ def test_another_file_counts_however_it_is_written(findings, case):
     other, use = case
     files = {"a.py": f"import torch\n{'' if use[0] == 'x' else 'torch.'}{use}"}
     assert len(findings(files)) == 1
-    files["b.py"] = f"import torch\n{other}"
+    files.update({"a.py": f"import b\n{files['a.py']}", "b.py": f"import torch\n{other}"})
     assert findings(files) == findings(files, "a.py") == []
 
 

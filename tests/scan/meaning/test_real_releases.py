@@ -30,7 +30,7 @@ for name in os.listdir(FOLDER):
         sys.path.insert(0, os.path.join(FOLDER, name))
         try:
             getattr(__import__("pkg"), "run", list)()
-        except Exception:
+        except (Exception, SystemExit):
             os.write(writer, traceback.format_exc()[-2000:].encode())
         os._exit(0)
     os.close(writer)

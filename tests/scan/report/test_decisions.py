@@ -1,8 +1,11 @@
 """What the report tells a maintainer to decide, and how to mend each fault."""
 
+import json
+import random
+
 import pytest
 
-from scanning import cases
+from scanning import FAULTY, can_fix, cases, command, write_files
 
 RANGE = ["--requires", "torch>=2.0"]
 
@@ -14,9 +17,10 @@ def using(*names):
 def test_what_each_floor_and_ceiling_buys(scan):
     names = ["torch.compiler.disable"] * 5 + ["torch.get_default_device"] * 4  # 2.1 and 2.3
     names += ["torch.nn.RMSNorm"] * 3 + ["torch.accelerator", "torch.jit.script", "torch.qr(a)"]
-    assert scan({"a.py": using(*names)}, *RANGE)[-2:] == [
-        "Requiring torch>=2.1 ends 5 faults, torch>=2.3 ends 9, torch>=2.4 ends 12.",
-        "Requiring torch<2.16 ends 1 fault, torch<2.14 ends 2.",
+    assert scan({"a.py": using(*names)}, *RANGE)[-3:-1] == [
+        "Requiring torch>=2.1 would fix 5 faults, torch>=2.3 would fix 9 faults, "
+        "torch>=2.4 would fix 12 faults.",
+        "Requiring torch<2.16 would fix 1 fault, torch<2.14 would fix 2 faults.",
     ]
     [found] = scan({}, *RANGE, "--format", "json")["ranges"]
     assert [step["ends"] for step in found["floors"]] == [5, 9, 12, 13]
@@ -34,8 +38,10 @@ def test_the_package_comes_first_and_has_a_range_of_its_own(scan):
     }
     lines = scan(files, *RANGE)
     assert [line.split("/")[0].split("\\")[0] for line in lines[:3]] == ["pkg", "examples", "tests"]
-    assert lines[5].startswith("The package's names allow torch 2.1 to 2.16.")
-    assert lines[6].startswith("Its tests, examples and scripts allow torch 2.6 to 2.16.")
+    assert lines[5].startswith("Everything that the package uses is in torch 2.1 to 2.16.")
+    assert lines[6].startswith(
+        "Everything that the tests, examples and scripts use is in torch 2.6"
+    )
     report = scan({}, *RANGE, "--format", "json")
     assert [finding["in_package"] for finding in report["findings"]] == [True, False, False]
     assert [report["ranges"][0][key][0] for key in ("package", "rest")] == ["2.1", "2.6"]
@@ -44,17 +50,20 @@ def test_the_package_comes_first_and_has_a_range_of_its_own(scan):
 def test_a_line_that_the_settings_hide_sets_no_end(scan):
     table = "[tool.tensor-compat]\nper-file-ignores = {'b.py' = ['CP301']}"
     files = {"a.py": using("torch.compiler.disable"), "b.py": using("torch.nn.RMSNorm")}
-    assert "allow torch 2.1 to 2.16" in scan({**files, "pyproject.toml": table}, *RANGE)[3]
+    assert "is in torch 2.1 to 2.16" in scan({**files, "pyproject.toml": table}, *RANGE)[3]
 
 
 @pytest.mark.parametrize(
     ("removed", "allowed"),
-    [("torch.jit.script", "torch 2.3 to 2.15"), ("torch.symeig(a)", "no release of torch")],
+    [
+        ("torch.jit.script", "Everything that the package uses is in torch 2.3 to 2.15"),
+        ("torch.symeig(a)", "No release of torch has everything that the package uses"),
+    ],
 )
 def test_the_line_that_sets_each_end(scan, removed, allowed):
     lines = scan({"a.py": using("torch.compile", "torch.amp.GradScaler", removed)}, *RANGE)
     assert lines[4] == (
-        f"The package's names allow {allowed}. "
+        f"{allowed}. "
         "The oldest is set by torch.amp.GradScaler at a.py:3. "
         f"The newest is set by {removed.partition('(')[0]} at a.py:4."
     )
@@ -103,13 +112,33 @@ def test_a_gate_that_is_wrong_only_on_a_release_to_come_is_a_suggestion(scan, fl
             "import compat\ntorch.uint16",
             'require torch>=2.3, or gate it with compat.at_least("torch", "2.3")',
         ),
+        "a name that is newer than its module": (
+            "from torch.compiler import is_compiling",
+            "fails on torch 2.0 to 2.2: on 2.0 to 2.2 use torch._dynamo.is_compiling(), after "
+            "import torch._dynamo, or require torch>=2.3",
+        ),
+        "a function that was a module at first, and helps only from 2.1": (
+            "torch.cond",
+            "on 2.1 import it from torch._higher_order_ops.cond and require torch>=2.1, "
+            "or require torch>=2.2",
+        ),
+        "a module that was renamed": ("import torch._overrides", "import torch.overrides instead"),
+        "a module that has moved": (
+            "from torch.onnx._internal.jit_utils import GraphContext",
+            "import it from torch.onnx._internal.torchscript_exporter.jit_utils, "
+            "or require torch<2.9",
+        ),
+        "a keyword that no release has": (
+            "torch.cuda.amp.custom_fwd(device_type='cuda')",
+            "remove that keyword, or check its spelling",
+        ),
         "a decorator": ("@torch.no_grad\ndef f(): ...", "add ()"),
     }
 )
 def test_the_advice_is_the_mend(findings, case):
     code, advice = case
     [found] = findings(f"import torch\n{code}", requires="torch>=2.0")
-    assert found.endswith(f": {advice} (runs at import)")
+    assert found.endswith(f" {advice} (runs at import)")
 
 
 @cases(
@@ -123,3 +152,89 @@ def test_the_advice_is_the_mend(findings, case):
 )
 def test_following_the_advice_ends_the_fault(findings, case):
     assert findings(f"import inspect, torch\n{case}", requires="torch>=2.0") == []
+
+
+USES = """torch.compiler.disable torch.load(p) torch.load(p,mmap=True) torch.jit.script torch.qr(a)
+    torch.nn.functional.scaled_dot_product_attention(q,k,v,enable_gqa=True) torch.cond
+    torch.optim.lr_scheduler.StepLR(o,1,verbose=True) torch.stft(x,4) torch.accelerator.device_count
+    torch.utils.checkpoint.checkpoint(f,use_reentrant=False) torch.__version__.startswith('2.1')
+    torch.distributed.tensor.parallel.loss_parallel torch.linspace(0,1)""".split()
+USES += ["from torch.compiler import is_compiling", "import torch.nn.attention.flex_attention"]
+WRAPPERS = [
+    "{}",
+    "if torch.__version__ >= '2.2':\n    {}",
+    "try:\n    {}\nexcept ImportError:\n    pass",
+    "try:\n    torch.compile(f)\n    work()\nexcept AttributeError:\n    torch.symeig(a)\n{}",
+]
+
+
+def count_faults(folder, requires):
+    done = command(folder, "scan", "--no-cache", "--format", "json", "--requires", requires)
+    report = json.loads(done.stdout)
+    return len(report["findings"]), report["ranges"][0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_each_step_fixes_as_many_faults_as_a_second_scan_shows(tmp_path, seed):
+    draw = random.Random(seed)
+    lines = [draw.choice(WRAPPERS).format(use) for use in draw.sample(USES, 8)]
+    write_files(tmp_path, {f"{n}.py": f"import torch\n{line}" for n, line in enumerate(lines)})
+    floor = draw.choice(["1.10", "1.13", "2.0"])
+    before, promised = count_faults(tmp_path, f"torch>={floor}")
+    assert promised["floors"]
+    for sign, steps in ((">=", promised["floors"]), (f">={floor},<", promised["ceilings"])):
+        for step in steps:
+            after, _ = count_faults(tmp_path, f"torch{sign}{step['release']}")
+            assert before - after == step["ends"], step
+
+
+def test_no_bound_is_offered_as_the_cure_for_a_changed_default(scan):
+    assert not any("Requiring" in line for line in scan({"a.py": using("torch.load(p)")}, *RANGE))
+
+
+def test_a_removed_name_is_not_looked_for_in_a_private_module(findings):
+    [found] = findings("import torch\ntorch.jit.fork", requires="torch>=2.1")
+    assert "torch.jit._" not in found
+
+
+@can_fix
+def test_a_first_run_ends_with_steps_that_lead_to_a_green_one(scan, tmp_path):
+    files = {"a.py": FAULTY, "b.py": using("torch.nn.RMSNorm"), "setup.py": FAULTY}
+    first = scan(files, *RANGE)
+    assert first[-1].startswith("Run again with --fix to rewrite 1 gate. To accept today's faults")
+    assert "--fix" not in scan({}, *RANGE, "--fix")[-1]
+    assert first[0].partition(": use ")[2] in (tmp_path / "a.py").read_text(encoding="utf-8")
+    scan({}, *RANGE, "--write-baseline", expect=0)
+    assert len(scan({}, *RANGE, expect=0)) == 2
+    assert "--write-baseline" not in scan({"c.py": using("torch.nn.RMSNorm")}, *RANGE)[-1]
+
+
+def test_a_run_on_named_files_does_not_describe_the_package(scan):
+    files = {"pkg/__init__.py": "", "pkg/sub/a.py": using("torch.nn.RMSNorm")}
+    files["tests/test_a.py"] = using("torch.jit.script")
+    assert "the package uses" in "".join(scan(files, "pkg", *RANGE))
+    assert "package" not in "".join(scan({}, "pkg/sub", *RANGE))
+    lines = scan({}, "pkg/sub/a.py", "tests/test_a.py", *RANGE)
+    assert lines[4].startswith("Everything that the scanned code uses is in torch 2.4 to 2.15.")
+    assert "RMSNorm" in lines[4] and "jit.script" in lines[4]
+
+
+def test_a_module_that_the_index_cannot_see_into_gets_a_note(report):
+    code = "import torch.nn\nfrom torch._inductor.ir import Buffer"
+    [note] = report(code, *RANGE)["notes"]
+    assert note.endswith("the index lacks their contents: torch._inductor.ir.")
+    assert report("import torch.nn, torch.npu, torch._inductor.config", *RANGE)["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("gate", "severity"),
+    [
+        ("torch.version.cuda.startswith('12.9')", "suggestion"),
+        ("float(torch.version.cuda) >= 11.8", "suggestion"),
+        ("'1.1' in torch.version.cuda", "fault"),
+        ("torch.version.cuda >= '11.8'", "fault"),
+    ],
+)
+def test_a_gate_of_cuda_is_a_fault_only_if_it_is_wrong_on_a_real_release(report, gate, severity):
+    [found] = report(f"import torch\n{gate}", "--suggest")["findings"]
+    assert found["severity"] == severity

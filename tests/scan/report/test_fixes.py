@@ -62,7 +62,7 @@ if (  # why
     ],
 )
 def test_each_kind_of_fix(scan, tmp_path, before, after):
-    scan({"a.py": f"{HEADER}import compat\n{before}"}, "--fix", expect=0)
+    scan({"a.py": f"{HEADER}import compat\n{before}"}, "--fix", "--select", "CP1", expect=0)
     assert (tmp_path / "a.py").read_text() == f"{HEADER}import compat\n{after}"
 
 

@@ -12,7 +12,10 @@ REPORTED = {
         """,
         '"torch"',
     ),
-    "a helper's bound": ("torch_version_is(minimum=2.10)", 'compat.at_least("torch", "2.10")'),
+    "a helper's bound": (
+        "torch_version_is(minimum=2.10)",
+        'compat.at_least("torch", "2.10", policy="base")',
+    ),
     "a parser's bound": ("version.parse(torch.__version__) >= version.parse(str(1.10))", '"1.10"'),
 }
 HARMLESS = {

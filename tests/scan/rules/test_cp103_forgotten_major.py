@@ -19,14 +19,14 @@ REPORTED = {
         PARTS
         minor > 3 and 1 < major
         """,
-        'compat.at_least("torch", "2.4")',
+        'compat.at_least("torch", "2.4", policy="base")',
     ),
     "below": (
         """
         PARTS
         major < 2 or minor < 1
         """,
-        'not compat.at_least("torch", "2.1")',
+        'not compat.at_least("torch", "2.1", policy="base")',
     ),
     "at most": (
         """
@@ -100,7 +100,7 @@ REPORTED = {
         PARTS
         not (major < 2 or minor < 1)
         """,
-        'use compat.at_least("torch", "2.1")',
+        'use compat.at_least("torch", "2.1", policy="base")',
     ),
     "a minor alone": ("V(torch.__version__).minor < 9", "no major"),
     "an asserted major": ("assert V(torch.__version__).major == 1", "fails on 2.0"),

@@ -2,8 +2,14 @@ from scanning import cases, faults
 
 # Each follows `scanning.HEADER`, and comes with some words of its message.
 REPORTED = {
-    "at most": ("version.parse(torch.__version__) <= version.parse('2.4')", '"torch", "2.5")'),
-    "a chained comparison": ("V('2.4.0') < V(torch.__version__) < V('2.6')", '"torch", ">2.4.0")'),
+    "at most": (
+        "version.parse(torch.__version__) <= version.parse('2.4')",
+        '"torch", "2.5", policy="base")',
+    ),
+    "a chained comparison": (
+        "V('2.4.0') < V(torch.__version__) < V('2.6')",
+        '"torch", ">2.4.0", policy="base")',
+    ),
     "equal": ("torch.__version__ == '2.4.1'", "2.4.1 and 2.4.1+cu121"),
     "a tuple": ("torch.__version__ > (2, 4)", "2.4.0+cu121"),
     "a getter": ("get_torch_version() <= V('2.2')", "2.2.0+cu121"),
@@ -15,7 +21,10 @@ REPORTED = {
         """,
         "triton",
     ),
-    "a helper with a sign": ("is_torch_version('>', '2.2')", 'compat.at_least("torch", "2.3")'),
+    "a helper with a sign": (
+        "is_torch_version('>', '2.2')",
+        'compat.at_least("torch", "2.3", policy="base")',
+    ),
     "a helper with an operator": ("compare_version('torch', operator.le, '2.2.0')", "<=2.2.0"),
     "a helper with a keyword": ("torch_version_is(max_version='2.2')", "<=2.2"),
     "torchao's version": (

@@ -2,7 +2,10 @@ from scanning import cases, faults
 
 # Each follows `scanning.HEADER`, and comes with some words of its message.
 REPORTED = {
-    "startswith": ("torch.__version__.startswith('2.1')", 'compat.matches("torch", "==2.1.*")'),
+    "startswith": (
+        "torch.__version__.startswith('2.1')",
+        'compat.matches("torch", "==2.1.*", policy="base")',
+    ),
     "startswith of several": ("torch.__version__.startswith(('1.1', '1.2'))", '"1.10.0"'),
     "in": ("'2.1' in torch.__version__", '"2.10.0"'),
     "not in": ("'2.1' not in torch.__version__", '"!=2.1.*"'),

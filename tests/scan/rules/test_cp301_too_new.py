@@ -94,6 +94,7 @@ SILENT = {
     ),
     "a name that another file supplies": (
         """
+        import patches
         torch.compile(g)
         # file: patches.py
         import torch

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ...releases.history import Name, history
+from ...releases.history import Name, derives, history
 from ..meaning import operations
 from ..meaning.summary import DEFINES, ModuleSummary, Unit
-from ..meaning.values import Defined, Foreign, Super, Value, settled
+from ..meaning.values import (
+    Choice,
+    Defined,
+    Foreign,
+    Super,
+    Value,
+    each_option,
+    is_ambiguous,
+    settled,
+)
 from .project import Project, home, is_test
 
 _ADD_NOTHING = ("abc.", "builtins.", "typing")  # bases from these have no attribute of interest
@@ -33,11 +42,10 @@ class Classes:
             self._lineages[kind] = [kind]  # this ends a circle
             found: list[Value] = [kind]
             for base in self.unit(kind).bases:
-                base = settled(self._resolve(base))
+                base = _as_a_base(self._resolve(base))
                 found += self.lineage(base) if type(base) is Defined else [base]
             # A base that several classes share comes after all of them.
-            distinct = [base if type(base) in (Defined, Name, Foreign) else None for base in found]
-            self._lineages[kind] = list(dict.fromkeys(reversed(distinct)))[::-1]
+            self._lineages[kind] = list(dict.fromkeys(reversed(found)))[::-1]
         return self._lineages[kind]
 
     def holder(self, owner: Any, name: str) -> Value:
@@ -51,9 +59,9 @@ class Classes:
             if type(base) is Defined:
                 if self.has(base, name):
                     return base
-            elif type(base) is Name:
-                holder = base if type(owner) is Defined else operations.call(base, "", ())
-                if type(holder) is Name and history(holder.then(name)).present:
+            elif type(base) is Name or type(base) is Choice:
+                holder = _having(base, name, is_on_the_class=type(owner) is Defined)
+                if holder is not None:
                     return holder
             elif not (type(base) is Foreign and base.path.startswith(_ADD_NOTHING)):
                 return None  # a class that the scan cannot see may have anything
@@ -77,6 +85,16 @@ class Classes:
             self._descendants[key] = by_ancestor
         return self._descendants[key].get(kind, [])
 
+    def has_a_subclass_with(self, near: str, base: Name, name: str) -> bool:
+        """Whether the project derives a class from the framework's, and gives it this attribute."""
+        for summary in self._project.summaries_with(near, DEFINES, name):
+            for place, unit in enumerate(summary.units):
+                if unit.is_class and (name in unit.members or name in unit.attributes):
+                    ancestors = self.lineage(Defined(summary.path, place))
+                    if any(type(kind) is Name and derives(kind, base) for kind in ancestors):
+                        return True
+        return False
+
     def is_stored_anywhere(self, near: str, name: str) -> bool:
         """Whether some file assigns this attribute on an object other than `self`."""
         key = home(near), is_test(near), name
@@ -94,6 +112,24 @@ class Classes:
             takes = (_takes(summary, name, keywords) for summary in summaries)
             self._is_defined[key] = any(takes) if keywords else bool(paths)
         return self._is_defined[key]
+
+
+def _as_a_base(value: Value) -> Value:
+    """One class, or a choice among the framework's classes, as a compatibility import gives."""
+    if is_ambiguous(value):
+        return each_option(value, lambda option: option if type(option) is Name else None)
+    value = settled(value)
+    return value if type(value) in (Defined, Name, Foreign) else None
+
+
+def _having(base: Value, name: str, *, is_on_the_class: bool) -> Value:
+    """The framework's class or its instance, if some release gives it this attribute."""
+    if type(base) is Choice:
+        return each_option(
+            base, lambda option: _having(option, name, is_on_the_class=is_on_the_class)
+        )
+    holder = base if is_on_the_class or base is None else operations.call(base, "", ())
+    return holder if type(holder) is Name and history(holder.then(name)).present else None
 
 
 def _takes(summary: ModuleSummary, name: str, keywords: tuple[str, ...]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..meaning import guesses, imports, operations
+from ..meaning import imports, operations
 from ..meaning.summary import MODULE_UNIT
 from ..meaning.values import Defined, Module, Pending, Query, Value
 from .linker import Linker
@@ -25,11 +25,11 @@ def _words_behind(linker: Linker, helper: Value, near: str, depth: int = 3) -> s
     summary = linker.project.summary(path)
     if summary is None or not depth:
         return set()
-    words = set(summary.words.get(name, ()))
+    words = set(summary.mentions.get(name, ()))
     members = summary.units[MODULE_UNIT].members
     # With no definition here, the name is passed on from another module.
-    for word in filter(guesses.is_about_versions, words - {name} if words else {name}):
-        words |= summary.words.get(word) or _words_behind(
+    for word in words - {name} if words else {name}:
+        words |= summary.mentions.get(word) or _words_behind(
             linker, members.get(word), path, depth - 1
         )
     return words

@@ -12,6 +12,7 @@ from ..meaning.guards import ALWAYS, UNKNOWN, Combined, Guard, Known
 from ..meaning.operations import Arguments
 from ..meaning.summary import MODULE_UNIT, Caught
 from ..meaning.values import (
+    NEEDS_LINKING,
     Choice,
     Constant,
     Defined,
@@ -51,7 +52,6 @@ class Frame:
 class Linker:
     def __init__(self, project: Project, allowed: ReleaseSet) -> None:
         self.project = project
-        self._releases = allowed
         self._top = self._frame = Frame(None, {})
         # For a module that is being imported. Its own imports are not followed in turn.
         self._importing = Frame(None, {})
@@ -62,7 +62,17 @@ class Linker:
         self.classes = Classes(project, self._at_the_top)
         self._stars = Stars(project)
         self._answer_to: dict[Query, Callable[..., Value]] = {
-            query: getattr(self, f"_{query.name.lower()}") for query in Query
+            Query.ALLOWED: lambda: Truth(Known(allowed, EVERYTHING)),
+            Query.ARGUMENT: self._argument,
+            Query.MEMBER: self._member,
+            Query.STAR_SOURCE: self._stars.source,
+            Query.PASSED_ON: self._passed_on,
+            Query.BASE_WITH: self._base_with,
+            Query.UNLESS_DEFINED: self._unless_defined,
+            Query.STAND_IN: self._stand_in,
+            Query.RESULT: self._result,
+            Query.RETURNS: self._returns,
+            Query.LOADS: self._loads,
         }
 
     def may_hold(self, guard: Guard, near: str) -> ReleaseSet:
@@ -138,16 +148,9 @@ class Linker:
             # It may have turned into a query. That is new, so its answer is not worth keeping.
             found = self._carry_out(found) if type(found) is Pending else self._resolve(found)
         self._depth -= 1
-        # A helper's name is believed only where its body cannot be read.
-        has_a_body = pending.operation in _CALLS and type(settled(arguments[0])) is Defined
-        if found is None and not (has_a_body and type(pending.guess) is Truth):
+        if found is None and not _guesses_at_readable_code(pending, arguments):
             return pending.guess
         return found
-
-    # Each query has a method of its name. `Query` says what it is given, and what it answers.
-
-    def _allowed(self) -> Value:
-        return Truth(Known(self._releases, EVERYTHING))
 
     def _argument(self, function: int, position: int, name: str, default: Value) -> Value:
         given = self._frame.arguments
@@ -170,13 +173,18 @@ class Linker:
             return self._at_the_top(operations.attribute(self._stars.source(module, name), name))
         return found
 
-    def _star_source(self, module: Module, name: str) -> Value:
-        return self._stars.source(module, name)
+    def _passed_on(self, module: Module, name: str) -> Value:
+        """The framework's module from which a star import gives the project's module this name."""
+        summary = self.project.summary(imports.file_of(module.base))
+        if summary is None or name in summary.units[MODULE_UNIT].members:
+            return None
+        source = self._stars.source(module, name)
+        return source if type(source) is Name else None
 
     def _in_class(self, owner: Any, name: str) -> Value:
         holder = self.classes.holder(owner, name)
-        if type(holder) is Name:
-            return holder.then(name)
+        if type(holder) is Name or type(holder) is Choice:
+            return operations.attribute(holder, name)
         if type(holder) is not Defined:
             return None
         options = self._given_by(holder, name)
@@ -217,7 +225,7 @@ class Linker:
 
     def _base_with(self, owner: Value, name: str) -> Value:
         holder = self.classes.holder(owner, name)
-        return holder if type(holder) is Name else None
+        return holder if type(holder) in (Name, Choice) else None
 
     def _unless_defined(self, guess: Name, name: str, keywords: tuple[str, ...]) -> Value:
         return None if self.classes.defines(self._near, name, keywords) else guess
@@ -290,7 +298,14 @@ class Linker:
         return Truth(guards.false_only_on(_refused(finishes) | failing))
 
 
-_CALLS = (operations.call, Query.RESULT)
+def _guesses_at_readable_code(pending: Pending, arguments: tuple[Any, ...]) -> bool:
+    """Whether the guess is a guard by the name of a helper or a flag that the project defines."""
+    if type(pending.guess) is not Truth:
+        return False
+    if pending.operation in (operations.call, Query.RESULT):
+        return type(settled(arguments[0])) is Defined
+    is_a_member = pending.operation in (operations.attribute, Query.MEMBER)
+    return is_a_member and type(settled(arguments[0])) in NEEDS_LINKING
 
 
 def _refused(finishes: Known) -> ReleaseSet:

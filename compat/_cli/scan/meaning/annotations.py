@@ -11,7 +11,7 @@ from ...trees import last_name
 from . import guesses, operations
 from .expressions import evaluate
 from .reading import Reading
-from .values import NONE, Constant, Defined, Pending, Value
+from .values import NONE, Constant, Defined, Foreign, ForeignObject, Pending, Value
 
 
 def instance_of(reading: Reading, annotation: ast.expr, *, is_evaluated: bool) -> Value:
@@ -39,4 +39,6 @@ def _annotated(reading: Reading, node: Any) -> Value:
         return _annotated(reading, node.left)
     if type(kind) in (Name, Defined, Pending) and not guesses.is_misleading(kind):
         return operations.call(kind, "", ())
+    if type(kind) is Foreign and guesses.is_another_class(kind):
+        return ForeignObject(kind)
     return None

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Callable, Iterable, NamedTuple
 
 from ...releases.history import Name
+from ...releases.release_set import union
 from . import guards
 from .guards import Guard
 from .reading import Binding, Reading
-from .values import choice, settled
+from .values import ASSIGNED, NONE, Choice, Value, choice, settled
 
 
 class Branch(NamedTuple):
@@ -39,14 +40,34 @@ def join(reading: Reading, before: Guard, branches: list[Branch]) -> None:
     for name, changing in changed_in.items():
         options = [(each.ends, each.changes[name]) for each in changing]
         earlier = reading.at.scope.names.get(name)
-        if earlier is not None and len(changing) < len(going_on):
+        if len(changing) < len(going_on):
             # Listing the other branches for each name would take quadratic time in a long chain.
-            few = len(going_on) <= 8
-            others = (
-                [each.ends for each in going_on if name not in each.changes] if few else [before]
-            )
-            options.append((guards.any_of(others), earlier))
+            others = before
+            if len(going_on) <= 8:
+                others = guards.any_of(way.ends for way in going_on if name not in way.changes)
+            if earlier is None and _matters_if_unbound(options, others):
+                earlier = Binding(NONE)
+            if earlier is not None:
+                options.append((others, earlier))
         reading.at.scope.bind(name, _merged(options))
+
+
+def _matters_if_unbound(options: list[tuple[Guard, Binding]], unbound: Guard) -> bool:
+    """Whether to remember that the other branches leave a name unbound. It then counts as None.
+
+    That matters for an attribute that the code assigns, and for an import that some releases skip.
+    """
+    bindings = [binding for _, binding in options]
+    if any(_may_be_assigned(binding.value) for binding in bindings):
+        return True
+    is_imported = any(binding.imported_as and type(binding.value) is Name for binding in bindings)
+    bound_on = union(guards.upper_bound(when) for when, _ in options)
+    return is_imported and bool(guards.upper_bound(unbound) - bound_on)
+
+
+def _may_be_assigned(value: Value) -> bool:
+    options = value.options if type(value) is Choice else [(None, value)]
+    return any(option is ASSIGNED for _, option in options)
 
 
 def _merged(options: list[tuple[Guard, Binding]]) -> Binding:

@@ -125,7 +125,7 @@ def probe(left: Value, sign: str, right: Value) -> Guard | None:
         return None
     if type(left) is Constant and isinstance(left.value, str) and type(right) is Members:
         if right.are_parameters:
-            return _known_if_ever(*keyword_history(right.owner, left.value))
+            return guards.known(*keyword_history(right.owner, left.value))
         return exists(right.owner.then(left.value))
     for side in (left, right):
         if type(side) is Constant:

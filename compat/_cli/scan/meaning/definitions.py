@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import ast
-import re
 from functools import partial
-from typing import Callable, List
+from itertools import islice
+from typing import Callable, Iterator, List
 
 from ...releases.changes import last_names
 from ...releases.history import Name
-from ...trees import FUNCTIONS, last_name
-from ..syntax.scopes import Scope
-from . import conditions, guards, guesses, operations
+from ...trees import FUNCTIONS, last_name, literal
+from ..syntax.scopes import Scope, statements_in
+from . import conditions, guards, guesses, operations, patches
 from .annotations import instance_of
 from .conditions import truth
-from .expressions import evaluate, parameters_of
+from .expressions import (
+    evaluate,
+    gives_a_version,
+    parameters_of,
+    reads_a_version,
+    use_as_a_class_or_function,
+)
 from .guards import UNKNOWN, Guard
 from .problems import Access, Action, Shape
 from .reading import Binding, Reading
@@ -23,6 +29,7 @@ from .values import (
     NONE,
     NOT_YET_SET,
     Defined,
+    ForeignObject,
     Instance,
     Query,
     Super,
@@ -34,7 +41,7 @@ from .values import (
 )
 
 ReadBlock = Callable[[Reading, List[ast.stmt]], None]
-_MAX_HELPER_LINES = 60  # a longer function is not taken for a helper that tests a version
+_MAX_HELPER_STATEMENTS = 30  # a longer function is not taken for a helper that tests a version
 
 
 def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlock) -> None:
@@ -63,8 +70,8 @@ def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlo
             shape = Shape(0, unit.parameters, has_double_star="**" in unit.parameters)
             inherited = operations.receiver(instance and Super(kind), node.name)
             reading.use(node, inherited, Access(Action.OVERRIDE, (node.name,), shape))
-    source = _source(reading, node, _MAX_HELPER_LINES)
-    unit.tests_arguments = guesses.may_test_its_arguments(node.name, source)
+    is_short = _is_short(node)
+    unit.tests_arguments = is_short and len(parameters) > unit.takes_self
     outer = reading.at.scope
 
     def read_body() -> None:
@@ -76,8 +83,8 @@ def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlo
             _finish_function(reading, unit, declared_result)
 
     reading.deferred.unread[defined.unit] = read_body
-    if unit.tests_arguments:
-        reading.deferred.eager[defined.unit] = node
+    if is_short:
+        reading.deferred.helpers[defined.unit] = node
 
 
 def _defaults(reading: Reading, given: ast.arguments) -> dict[str, Value]:
@@ -93,15 +100,15 @@ def _declared(reading: Reading, annotation: ast.expr | None) -> Value:
     return instance_of(reading, annotation, is_evaluated=reading.evaluates_annotations)
 
 
-def _source(reading: Reading, node: ast.stmt, most: int) -> str:
-    """The lines of a short statement, and otherwise ""."""
-    last: ast.AST = node
-    while isinstance(getattr(last, "body", None), list):  # Python 3.7 has no end_lineno
-        last = (getattr(last, "orelse", None) or vars(last)["body"])[-1]
-    end = getattr(node, "end_lineno", None) or vars(last)["lineno"] + 3
-    return (
-        "\n".join(reading.document.lines[node.lineno - 1 : end]) if end - node.lineno < most else ""
-    )
+def _is_short(function: ast.stmt) -> bool:
+    """By its statements, so that comments, a docstring and the layout play no part."""
+    statements = statements_in([function], with_definitions=True)
+    real = (statement for statement in statements if not _is_a_docstring(statement))
+    return next(islice(real, _MAX_HELPER_STATEMENTS, None), None) is None
+
+
+def _is_a_docstring(statement: ast.AST) -> bool:
+    return type(statement) is ast.Expr and isinstance(literal(statement.value), str)
 
 
 def _bind_parameters(
@@ -110,19 +117,19 @@ def _bind_parameters(
     function, passed = reading.at.unit, reading.deferred.passed
     for position, (name, value) in enumerate(declared.items(), start=-unit.takes_self):
         version = passed.get((function, position), passed.get((function, name)))
-        if unit.tests_arguments and value is None:
-            guess = version or guesses.version_named(name)
+        if unit.tests_arguments and (value is None or type(value) is ForeignObject):
+            guess = version or guesses.version_named(name) or value
             value = pending(
                 Query.ARGUMENT, function, position, name, defaults.get(name), guess=guess
             )
         else:
             value = version or value
-        reading.bind(name, Binding(value))
+        reading.bind(name, Binding(value, is_a_parameter=True))
 
 
 def _bind_remembered_answer(reading: Reading, node: ast.FunctionDef) -> None:
     """A global that starts as None, and that only this function sets, holds what it works out."""
-    for statement in node.body[:2]:  # after any docstring
+    for statement in node.body:
         for name in statement.names if isinstance(statement, ast.Global) else ():
             if reading.volatile.get(name) == [node] and _starts_as_none(reading, name):
                 reading.at.remembered = name
@@ -139,6 +146,7 @@ def _starts_as_none(reading: Reading, name: str) -> bool:
 
 def _finish_function(reading: Reading, unit: Unit, declared_result: Value) -> None:
     record_attributes(reading)
+    unit.patches = patches.of_the_unit(reading)
     if unit.is_lazy:  # the call only makes a generator or a coroutine
         return
     endings = [*reading.at.returned, (reading.at.reached, NONE)]
@@ -165,6 +173,8 @@ def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) ->
     unit = _unit(reading, node)
     unit.is_class = True
     unit.bases = tuple(evaluate(reading, each) for each in node.bases)
+    for base, value in zip(node.bases, unit.bases):
+        use_as_a_class_or_function(reading, base, value, Access(Action.SUBCLASS))
     for keyword in node.keywords:
         evaluate(reading, keyword.value)
     outer, parent, before = reading.at.scope, reading.at.parent, reading.at.reached
@@ -201,9 +211,8 @@ def _decorated(reading: Reading, decorator: ast.expr) -> Guard:
         decorator in reading.notes.gates and type(value) is Truth
     ):  # as in `@require_torch_version("2.4")`
         return value.guard if guesses.demands(last_name(decorator)) else guards.ALWAYS
-    if type(value) is Name:
-        reading.use(decorator, value, Access(Action.CALL, (), Shape(1, (), is_decorator=True)))
-        return guards.ALWAYS
+    as_a_decorator = Access(Action.CALL, (), Shape(1, (), is_decorator=True))
+    use_as_a_class_or_function(reading, decorator, value, as_a_decorator)
     return _passes(value)
 
 
@@ -230,6 +239,7 @@ def finish_module(reading: Reading) -> None:
     module = reading.summary.units[MODULE_UNIT]
     module.members = {name: binding.value for name, binding in reading.at.scope.names.items()}
     module.finishes = guards.narrowed(reading.at.reached, _passes(module.members.get("pytestmark")))
+    module.patches = patches.of_the_unit(reading)
     deferred = reading.deferred
     while deferred.unread:
         for unit in sorted(deferred.unread, key=partial(_turn_of, reading)):
@@ -237,12 +247,19 @@ def finish_module(reading: Reading) -> None:
     for statement in reading.document.tree.body:
         target = getattr(statement, "targets", [getattr(statement, "target", None)])[0]
         name = statement.name if isinstance(statement, FUNCTIONS) else last_name(target)
-        if guesses.is_about_versions(name):
-            source = _source(reading, statement, _MAX_HELPER_LINES)
-            reading.summary.words[name] = frozenset(re.findall(r"\w+", source))
+        if name and _is_short(statement) and reads_a_version(reading, statement):
+            reading.summary.mentions[name] = frozenset(_mentioned_in(statement))
+
+
+def _mentioned_in(definition: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(definition):
+        if type(node) is ast.Attribute:
+            yield f".{node.attr}"
+        elif type(node) is ast.Name:
+            yield node.id
 
 
 def _turn_of(reading: Reading, unit: int) -> tuple[bool, bool]:
     """A function that may pass a version on is read before one that may be given it."""
-    takes_a_version = "version" in " ".join(reading.summary.units[unit].parameters).lower()
-    return unit not in reading.deferred.eager, takes_a_version
+    parameters = reading.summary.units[unit].parameters
+    return not gives_a_version(reading, unit), guesses.may_be_given_a_version(parameters)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import ast
 import builtins
 import operator
+import re
 from functools import lru_cache
 from typing import Any, Callable
 
+from ...._versions.names import FRAMEWORKS
 from ...releases import index
 from ...releases.changes import last_names, stand_ins, switches
 from ...releases.history import Name, flag, history, named
 from ...releases.signatures import signatures
-from ...trees import last_name
+from ...trees import last_name, literal
 from ..syntax.scopes import Scope
-from . import conditions, gates, guards, guesses, imports, operations
+from . import conditions, gates, guards, guesses, imports, operations, patches
 from .conditions import truth
 from .guards import NEVER, UNKNOWN, Guard
 from .operations import Arguments
@@ -27,6 +29,7 @@ from .values import (
     Constant,
     Defined,
     Foreign,
+    ForeignObject,
     Installed,
     Instance,
     Items,
@@ -39,6 +42,7 @@ from .values import (
     Truth,
     Value,
     choice,
+    may_be_a_frameworks,
     pending,
     settled,
 )
@@ -51,6 +55,8 @@ _ARITHMETIC.update({ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv})
 _UNBOUND: dict[str, Value] = {name: Foreign(f"builtins.{name}") for name in dir(builtins)}
 _UNBOUND["torch"] = Name(("torch",))
 _READ = Access(Action.READ)
+_ISINSTANCE = Access(Action.ISINSTANCE)
+_IMPORTERS = ("importlib.import_module", "pytest.importorskip")
 _MAX_NUMBER = 10**18  # Python refuses to print an integer of thousands of digits
 _FLAGS = (Truth, Choice, Pending)  # the values that may guard a line
 # These builtins run a generator expression to its end, or as far as they need it.
@@ -70,8 +76,25 @@ def condition(reading: Reading, node: ast.expr) -> Guard:
     is_literal = type(node).__name__ in ("Constant", "NameConstant", "Num")
     if name == "TYPE_CHECKING" or (is_literal and value == Constant(False)):
         return NEVER
-    device = guesses.device_named(name)
-    return guards.both(truth(value), conditions.has_device(device)) if device else truth(value)
+    device = guesses.device_named(_spelling_of(reading, node))
+    if device and type(value) is Pending:  # the linker believes this only if it finds no code
+        value = value._replace(guess=Truth(conditions.has_device(device)))
+    elif device and (value is None or type(value) is Foreign):
+        return conditions.has_device(device)
+    return truth(value)
+
+
+def _spelling_of(reading: Reading, node: ast.expr) -> str:
+    """The name that a condition's value came by, as the `use_xpu` of `flag = options.use_xpu`.
+
+    What this file calls its own variable says nothing, since the variable's code can be read.
+    """
+    binding = reading.notes.bindings.get(node)
+    if binding is None:
+        return last_name(node)
+    if binding.expression is not None:
+        return "" if type(binding.expression) is ast.Name else last_name(binding.expression)
+    return binding.imported_as or (last_name(node) if binding.is_a_parameter else "")
 
 
 def _other(reading: Reading, node: Any) -> Value:
@@ -104,7 +127,9 @@ def _name(reading: Reading, node: ast.Name, is_call: bool = False) -> Value:
         reading.at.scope.note_a_run()
     if type(value) is Defined or name[0] == "_":
         reading.refer(name, None, is_attribute=False, is_call=is_call)
-    return guesses.version_named(name) if value is None else value
+    if value is None or type(value) is ForeignObject:
+        return guesses.version_named(name) or value
+    return value
 
 
 def _is_a_setting(value: Value) -> bool:
@@ -156,7 +181,7 @@ def read_attribute(reading: Reading, node: ast.Attribute, owner: Value, access: 
         _use_chain(reading, node, access)
     elif name in index.varying_names() or name in last_names():
         found = operations.receiver(owner, name, access.shape.keywords if access.shape else ())
-        reading.use(node, found, Access(access.action, (name,), access.shape))
+        reading.use(node, found, _shared(Access(access.action, (name,), access.shape)))
     elif access.shape is not None and access.shape.keywords and kind is Instance:
         reading.use(node, operations.attribute(owner, name), access)  # it may be a torch module
     return operations.attribute(owner, name) if owner is not None else guesses.version_named(name)
@@ -183,9 +208,30 @@ def _use_chain(reading: Reading, node: ast.Attribute, access: Access) -> None:
         names.insert(0, inner.attr)
         inner = inner.value
     owner = settled(reading.notes.values[inner])
-    reading.use(node, owner, Access(access.action, tuple(names), access.shape))
+    _use_unless_assigned(
+        reading, node, inner, _shared(Access(access.action, tuple(names), access.shape))
+    )
     if type(owner) is Name and len(owner.parts) == 1:
         reading.summary.touched.add(owner.then(names[0]))
+
+
+def _use_unless_assigned(reading: Reading, node: ast.expr, root: ast.expr, access: Access) -> None:
+    """A use of some attributes of `root`, whose value is a framework's."""
+    owner = settled(reading.notes.values[root])
+    assert type(owner) is Name
+    if not reading.has_assignments:
+        reading.use(node, owner, access)
+        return
+    with reading.only_where(patches.unassigned(reading, owner, access.attributes, root)):
+        reading.use(node, owner, access)
+
+
+def use_as_a_class_or_function(
+    reading: Reading, node: ast.expr, value: Value, access: Access
+) -> None:
+    """For what is called, subclassed or given to `isinstance`, which None would make raise."""
+    if may_be_a_frameworks(value):
+        reading.use(node, value, access)
 
 
 def store_attribute(reading: Reading, node: ast.Attribute, binding: Binding) -> None:
@@ -198,7 +244,7 @@ def store_attribute(reading: Reading, node: ast.Attribute, binding: Binding) -> 
     if type(framework_owner) is Name:
         _use_chain(reading, node, Access(Action.STORE))
         if not flag(history(framework_owner).places, ":"):  # a config object takes no new name
-            reading.summary.patched.add(".".join(framework_owner.then(node.attr).parts))
+            patches.record(reading, framework_owner, node.attr, node)
     reading.summary.stored.add(node.attr)
 
 
@@ -219,10 +265,7 @@ def _call(reading: Reading, node: ast.Call) -> Value:
         callee = read_attribute(reading, function, owner, access)
         value = operations.method(owner, name, arguments)
     else:
-        if type(settled(callee)) is Name or (
-            type(callee) is Pending and name in index.varying_names()
-        ):
-            reading.use(function, settled(callee), access)
+        use_as_a_class_or_function(reading, function, callee, access)
         value = operations.call(callee, name, arguments)
     if callee is not None:
         reading.notes.values[function] = callee
@@ -232,6 +275,8 @@ def _call(reading: Reading, node: ast.Call) -> Value:
         value = _with_the_version_returned(reading, callee, arguments, value)
     elif type(callee) is Name:
         _use_stand_ins(reading, node, callee, dict(arguments))
+        if callee.parts[-2:] == ("config", "patch"):
+            _use_settings(reading, node, callee.first(-1))
     _record_gates(reading, node, value)
     return value
 
@@ -247,17 +292,41 @@ def _with_the_version_returned(
             reading.deferred.passed.setdefault((function.unit, key), passed)
     if type(result) is not Pending:
         return result
-    body = reading.deferred.eager.get(function.unit)
-    if (
-        body
-        and function.unit in reading.deferred.unread
-        and not _reads_a_changing_flag(reading, body)
+    is_worth_reading = function.unit in reading.deferred.unread and gives_a_version(
+        reading, function.unit
+    )
+    if is_worth_reading and not _reads_a_changing_flag(
+        reading, reading.deferred.helpers[function.unit]
     ):
         reading.deferred.read(function.unit)
     returned = operations.version_in(reading.summary.units[function.unit].result)
     if type(returned) is Installed:
         return result._replace(guess=returned._replace(is_certain=False))
     return result
+
+
+def gives_a_version(reading: Reading, unit: int) -> bool:
+    """Whether a short function of this file reads a version, itself or through another one."""
+    helpers, answers = reading.deferred.helpers, reading.deferred.gives_a_version
+    if unit in helpers and unit not in answers:
+        answers[unit] = False  # this ends a circle of calls
+        answers[unit] = reads_a_version(reading, helpers[unit])
+    return answers.get(unit, False)
+
+
+def reads_a_version(reading: Reading, definition: ast.stmt) -> bool:
+    for node in ast.walk(definition) if reading.mentions_versions else ():
+        if type(node) is ast.Attribute and "version" in node.attr.lower():
+            return True
+        binding = reading.at.scope.look_up(node.id) if type(node) is ast.Name else None
+        value = binding and binding.value
+        if type(value) is Defined and gives_a_version(reading, value.unit):
+            return True
+        if type(value) is Foreign and re.search("version|^compat", value.path, re.IGNORECASE):
+            return True
+        if type(operations.version_in(value)) is Installed:
+            return True
+    return False
 
 
 def _reads_a_changing_flag(reading: Reading, function: ast.FunctionDef) -> bool:
@@ -276,6 +345,15 @@ def _use_stand_ins(reading: Reading, node: ast.Call, callee: Name, given: dict[A
         access = Access(Action.OVERRIDE, named(row.name).parts[-1:], Shape(0, ()))
         if passed is not None:
             reading.use(node, pending(Query.STAND_IN, passed, row.name, row.without), access)
+
+
+def _use_settings(reading: Reading, node: ast.Call, config: Name) -> None:
+    """`config.patch(limit=8)`, `patch("limit", 8)` and `patch({"limit": 8})` assign `limit`."""
+    given = node.args[:1]
+    keys = [literal(key) for argument in given for key in getattr(argument, "keys", [argument])]
+    for key in [*keys, *(keyword.arg for keyword in node.keywords)]:
+        if isinstance(key, str):
+            reading.use(node, config, Access(Action.STORE, tuple(key.split("."))))
 
 
 def _arguments(reading: Reading, node: ast.Call, name: str) -> Arguments:
@@ -299,21 +377,18 @@ def _access_of(reading: Reading, node: ast.Call, name: str, arguments: Arguments
     if name in last_names():
         given = [(key, each.value) for key, each in arguments if type(each) is Constant]
         constants = tuple((key, each) for key, each in given if isinstance(each, (str, int)))
-    return _call_with(keys, len(node.args), constants, reading.at.blocks)
-
-
-@lru_cache(maxsize=4096)  # most calls are alike
-def _call_with(
-    keys: tuple[int | str, ...],
-    before_keywords: int,
-    constants: tuple[tuple[int | str, object], ...],
-    blocks: tuple[str, ...],
-) -> Access:
-    positional, named_keys = keys[:before_keywords], keys[before_keywords:]
+    positional, named_keys = keys[: len(node.args)], keys[len(node.args) :]
     positions = len(positional) - positional.count("*")
-    keywords = tuple(str(key) for key in named_keys if key != "*")
-    shape = Shape(positions, keywords, "*" in positional, "*" in named_keys, constants, blocks)
-    return Access(Action.CALL, (), shape)
+    keywords = tuple([str(key) for key in named_keys if key != "*"])
+    has_star, has_double_star = "*" in positional, "*" in named_keys
+    shape = Shape(positions, keywords, has_star, has_double_star, constants, reading.at.blocks)
+    return _shared(Access(Action.CALL, (), shape))
+
+
+@lru_cache(maxsize=4096)
+def _shared(access: Access) -> Access:
+    """One object for equal accesses. A large project repeats a few of them thousands of times."""
+    return access
 
 
 def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, Value]) -> Value:
@@ -323,22 +398,47 @@ def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, 
         _set_in_environment(reading, first)
     if path == "builtins.super":
         return reading.at.instance and Super(reading.at.instance.kind)
-    if path in ("builtins.isinstance", "builtins.issubclass") and type(second) is Name:
-        reading.use(node, second, Access(Action.ISINSTANCE))
+    if path in ("builtins.isinstance", "builtins.issubclass"):
+        for kind in second.values if type(second) is Items else [second]:
+            use_as_a_class_or_function(reading, node, kind, _ISINSTANCE)
+    if path == "functools.partial":
+        _use_partly(reading, node, given)
     if type(first) is Name and type(second) is Constant and isinstance(second.value, str):
         if path == "builtins.getattr" and len(given) == 2:
-            reading.use(node, first, Access(Action.READ, (second.value,)))
+            _use_unless_assigned(reading, node, node.args[0], Access(Action.READ, (second.value,)))
         elif path == "builtins.setattr":
-            reading.summary.patched.add(f"{first}.{second.value}")
-    if path == "importlib.import_module" and type(first) is Constant and type(first.value) is str:
-        dotted = first.value.lstrip(".")
-        if dotted.replace(".", "_").isidentifier():
-            module = reading.import_target(dotted, len(first.value) - len(dotted)).module
-            reading.summary.imports.append(Import(module, "", reading.context()))
-            if type(module) is Name:
-                reading.use(node, module, Access(Action.IMPORT))
-            return module
+            patches.record(reading, first, second.value, node)
+    if path in _IMPORTERS and type(first) is Constant and type(first.value) is str:
+        return _imported_by_a_call(reading, node, first.value, given)
     return None
+
+
+def _use_partly(reading: Reading, node: ast.Call, given: dict[Any, Value]) -> None:
+    """`partial(DataLoader, in_order=False)` will be called with those arguments, and maybe more."""
+    positions = sum(type(key) is int for key in given) - 1
+    keywords = tuple(key for key in given if type(key) is str and key != "*")
+    shape = Shape(positions, keywords, has_star=True, has_double_star=True)
+    use_as_a_class_or_function(reading, node, given.get(0), Access(Action.CALL, (), shape))
+
+
+def _imported_by_a_call(
+    reading: Reading, node: ast.Call, text: str, given: dict[Any, Value]
+) -> Value:
+    """The module that `import_module(text)` or pytest's `importorskip(text)` gives."""
+    dotted = text.lstrip(".")
+    if not dotted.replace(".", "_").isidentifier():
+        return None
+    module = reading.import_target(dotted, len(text) - len(dotted)).module
+    if last_name(node) == "importorskip":
+        reading.require(conditions.can_be_imported(dotted), None)
+        oldest = given.get("minversion", given.get(1))
+        if oldest is not None and dotted in FRAMEWORKS:
+            new_enough = gates.truth_of(gates.ours("at_least", {0: given[0], 1: oldest}))
+            reading.require(truth(new_enough), None)
+    reading.summary.imports.append(Import(module, "", reading.context(), node.lineno))
+    if type(module) is Name:
+        reading.use(node, module, Access(Action.IMPORT))
+    return module
 
 
 def _record_gates(reading: Reading, node: ast.expr, value: Value) -> None:
@@ -518,7 +618,7 @@ def _lambda(reading: Reading, node: ast.Lambda) -> Value:
     def read_body() -> None:
         with reading.inside(defined.unit, outer, instance):
             for parameter in parameters_of(node.args):
-                reading.bind(parameter.arg, Binding(None))
+                reading.bind(parameter.arg, Binding(None, is_a_parameter=True))
             reading.summary.units[defined.unit].result = evaluate(reading, node.body)
 
     if reading.at.is_evaluated:

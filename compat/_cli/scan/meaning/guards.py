@@ -13,7 +13,14 @@ from functools import lru_cache
 from typing import Any, Callable, Iterable, Union
 
 from ...._versions.names import FRAMEWORKS
-from ...releases.release_set import EVERYTHING, NOTHING, ReleaseSet, every_release, union
+from ...releases.release_set import (
+    EVERYTHING,
+    NOTHING,
+    OUTSIDE_IDLE_HANDLERS,
+    ReleaseSet,
+    every_release,
+    union,
+)
 
 MAX_DEPTH = 100  # of a tree. Pickling and linking recurse through it
 _MAX_FORMULA_DEPTH = 60  # so that trying each link of a long `elif` chain takes linear time
@@ -160,7 +167,7 @@ def one_of(options: Iterable[tuple[Guard, Guard]]) -> Guard:
 
 
 def if_it_happens(failure: Guard, allowed: Guard, otherwise: Guard) -> Guard:
-    """`failure`, if that picks out some of the allowed releases, and else `otherwise`."""
+    """Where a handler runs: `failure` if that picks out allowed releases, and else `otherwise`."""
     return _combine(_if_it_happens, failure, allowed, otherwise)
 
 
@@ -238,7 +245,10 @@ def _any_assignment(*parts: Known) -> Known:
 
 
 def _if_it_happens(failure: Known, allowed: Known, otherwise: Known) -> Known:
-    for every in map(every_release, FRAMEWORKS):
-        if every - failure.may_be_true and every & failure.may_be_true & allowed.may_be_true:
-            return failure
+    frameworks = [every for every in map(every_release, FRAMEWORKS) if every - failure.may_be_true]
+    failing = union(frameworks) & failure.may_be_true
+    if failing & allowed.may_be_true:
+        return failure
+    if failing:
+        return Known(otherwise.may_be_true - OUTSIDE_IDLE_HANDLERS, otherwise.may_be_false)
     return otherwise

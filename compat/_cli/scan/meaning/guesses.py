@@ -14,7 +14,7 @@ from ...releases.release_set import DEVICES
 from ...releases.signatures import keyword_history
 from . import gates
 from .gates import SIGNS, bound_text
-from .values import Constant, Foreign, Form, Gate, Installed, Kind, Suffix, Value
+from .values import NEEDS_LINKING, Constant, Foreign, Form, Gate, Installed, Kind, Suffix, Value
 from .versions import parse
 
 # The packages that publish builds with a local label, as in 2.4.0+cu121.
@@ -48,6 +48,7 @@ _CLAUSE = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*([0-9][\w.]*)\s*")
 _WRAPPERS = "staticmethod classmethod property setter wraps overload contextmanager".split()
 _WRAPPERS += ["abstractmethod"]
 _EXITS = ("builtins.exit", "builtins.quit", "sys.exit", "os._exit", "pytest.skip", "pytest.xfail")
+_LAST_WORDS_OF_ALIASES = (["tensor"], ["parameter"], ["like"], ["array"])
 _BESIDE_THE_PACKAGE = """example examples demo demos tutorial tutorials sample samples notebooks
     benchmark benchmarks bench doc docs script scripts""".split()
 # The attributes that some release of Tensor lacks, and that objects of other classes often have:
@@ -235,18 +236,33 @@ def keeps_the_function(decorator: str, value: Value) -> bool:
     """Whether a decorator only wraps a function. Any other may register it, to be called later."""
     if type(value) is Name:
         return not re.search("register|library", str(value))
+    if type(value) in NEEDS_LINKING:  # the project's own decorator is not judged by its name
+        return False
     return decorator in _WRAPPERS or "cache" in decorator
 
 
-def is_about_versions(name: str) -> bool:
-    """Whether a top-level name may be a helper, or a variable, behind a gate."""
-    return bool(re.search("version|torch", name, re.IGNORECASE))
+def may_be_given_a_version(parameters: tuple[str, ...]) -> bool:
+    return "version" in " ".join(parameters).lower()
 
 
-def may_test_its_arguments(function: str, source: str) -> bool:
-    """Whether a function's answer may be a gate or a probe on what it is passed."""
-    asks_about_releases = "version" in source.lower() or "hasattr(torch" in source
-    return bool(source) and (asks_about_releases or may_be_helper(function))
+def is_another_class(kind: Foreign) -> bool:
+    """Whether an imported name is a class of its own, and no alias such as `OptTensor` or `Any`."""
+    package, name = kind.path.partition(".")[0], kind.path.rpartition(".")[2]
+    is_a_class = name[:1].isupper() and not name.isupper()
+    may_be_an_alias = (
+        "typ" in kind.path.rpartition(".")[0] or words(name)[-1:] in _LAST_WORDS_OF_ALIASES
+    )
+    return is_a_class and not may_be_an_alias and package != "builtins"
+
+
+def asks(function: str) -> bool:
+    """Whether a function's name is a question, as `is_xpu_available` is."""
+    return not {"is", "has", "available"}.isdisjoint(words(function))
+
+
+def exits(function: str) -> bool:
+    """As `sys.exit`, `os._exit` and a parser's `exit` do."""
+    return function in ("exit", "_exit", "quit")
 
 
 def catches(context_manager: str) -> bool:

@@ -14,7 +14,7 @@ from typing import Iterable
 from ...releases.changes import blocks
 from ...releases.history import Name
 from ...trees import last_name
-from ..syntax.scopes import assigned_names
+from ..syntax.scopes import assigned_names, statements_in
 from . import guards, guesses
 from .branches import Branch, forget, join, read_branch
 from .conditions import truth
@@ -36,7 +36,7 @@ def read_try(reading: Reading, statement: ast.Try, read_block: ReadBlock) -> Non
     handled: Caught = frozenset()
     for handler in statement.handlers:  # the first handler that fits an error gets it
         caught = _caught_by(_classes([handler.type]))
-        if not _raises_again(handler):
+        if not _may_give_up(handler):
             recovered |= caught - handled
         handled |= caught
     body, failures = _protected(reading, recovered, statement.body, statement.orelse, read_block)
@@ -128,9 +128,14 @@ def _caught_by(classes: list[object]) -> Caught:
     return frozenset(error for error in _OF_RELEASES if issubclass(error, known))
 
 
-def _raises_again(handler: ast.ExceptHandler) -> bool:
-    last = handler.body[-1]
-    return type(last) is ast.Raise and last_name(last.exc) != "SkipTest"
+def _may_give_up(handler: ast.ExceptHandler) -> bool:
+    """Whether some way through the handler raises again or exits. Skipping a test is neither."""
+    for statement in statements_in(handler.body, with_definitions=False):
+        if type(statement) is ast.Raise and last_name(statement.exc) != "SkipTest":
+            return True
+        if type(statement) is ast.Expr and guesses.exits(last_name(statement.value)):
+            return True
+    return False
 
 
 def _protected(
@@ -173,15 +178,15 @@ def _where_it_runs(
     starts = []
     for kind in classes:
         caught = _caught_by([kind])
-        matching = [each for each in failures if each.error is None or each.error in caught]
+        matching = [failure for failure in failures if failure.error in (None, *caught)]
         if kind not in _OF_RELEASES or not matching:
             return before
         failing = guards.any_of(failure.guard for failure in matching)
         # One call with a new keyword is a probe too, whether or not an allowed release lacks it.
-        tries_a_keyword = is_one_call and all(each.error is TypeError for each in matching)
-        starts.append(
-            failing if tries_a_keyword else guards.if_it_happens(failing, _ALLOWED, before)
-        )
+        if is_one_call and all(failure.error is TypeError for failure in matching):
+            starts.append(failing)
+        else:
+            starts.append(guards.if_it_happens(failing, _ALLOWED, before))
     return guards.any_of(starts)
 
 

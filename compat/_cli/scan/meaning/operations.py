@@ -22,12 +22,14 @@ from .values import (
     Constant,
     Defined,
     Foreign,
+    ForeignObject,
     Form,
     Installed,
     Instance,
     Items,
     Marker,
     Members,
+    Module,
     Pending,
     Query,
     Specifier,
@@ -36,7 +38,10 @@ from .values import (
     Truth,
     Value,
     choice,
+    each_option,
+    is_ambiguous,
     is_an_argument,
+    may_be_a_frameworks,
     pending,
     settled,
 )
@@ -77,6 +82,10 @@ def _is_pending(*values: Value) -> bool:
 
 def attribute(owner: Value, name: str) -> Value:
     """`owner.name`."""
+    if is_ambiguous(owner):
+        return each_option(owner, lambda option: attribute(option, name)) or guesses.version_named(
+            name
+        )
     owner = settled(owner)
     if type(owner) is Name:
         if name in ("__version__", "cuda", "hip"):
@@ -192,7 +201,8 @@ def receiver(owner: Value, name: str, keywords: tuple[str, ...] = ()) -> Value:
 
     `keywords` are those of a call. An unknown object is judged by them and by the name.
     """
-    is_ambiguous = type(owner) is Choice and any(type(each) is Name for _, each in owner.options)
+    if is_ambiguous(owner) and may_be_a_frameworks(owner):
+        return each_option(owner, lambda option: option and receiver(option, name, keywords))
     owner = settled(owner)
     if type(owner) is Name:
         return owner
@@ -200,11 +210,15 @@ def receiver(owner: Value, name: str, keywords: tuple[str, ...] = ()) -> Value:
         return pending(receiver, owner, name, keywords)
     if type(owner) in OF_A_CLASS:
         return pending(Query.BASE_WITH, owner, name)
-    if owner is not None or is_ambiguous:
+    if type(owner) is Module:  # it may have done `from torch.distributed import *`
+        return pending(Query.PASSED_ON, owner, name)
+    if owner is not None and type(owner) is not ForeignObject:
         return None
     if keywords and guesses.is_a_modules(name, keywords):
         return pending(Query.UNLESS_DEFINED, MODULE, name, keywords)
-    return pending(Query.UNLESS_DEFINED, TENSOR, name, ()) if guesses.is_a_tensors(name) else None
+    if owner is None and guesses.is_a_tensors(name):
+        return pending(Query.UNLESS_DEFINED, TENSOR, name, ())
+    return None
 
 
 def passes(decorator: Value) -> Value:
@@ -257,6 +271,8 @@ def _string_method(text: Value, name: str, arguments: Arguments) -> Value:
 
 def call(callee: Value, name: str, arguments: Arguments) -> Value:
     """`callee(*arguments)`. `name` is what the call is spelt with, which the guesses go by."""
+    if is_ambiguous(callee) and may_be_a_frameworks(callee):
+        return each_option(callee, lambda option: call(option, name, arguments))
     callee = settled(callee)
     if type(callee) is Foreign:
         name = callee.path.rpartition(".")[2]
@@ -287,7 +303,17 @@ def call(callee: Value, name: str, arguments: Arguments) -> Value:
         return pending(call, callee, name, arguments, guess=guess)
     if type(callee) in (Defined, Instance):
         return pending(Query.RESULT, callee, arguments, guess=guess)
+    if guess is None and type(callee) is Foreign:
+        return _made_by(callee, name)
     return guess
+
+
+def _made_by(callee: Foreign, name: str) -> Value:
+    """What another library's function or class gives, as far as its name tells."""
+    if guesses.is_another_class(callee):
+        return ForeignObject(callee)
+    device = guesses.device_named(name)
+    return Truth(conditions.has_device(device)) if device and guesses.asks(name) else None
 
 
 def _needs_its_arguments(path: str, name: str, given: dict[int | str, Value]) -> bool:

@@ -22,6 +22,7 @@ class Action(Enum):
     CALL = auto()
     STORE = auto()
     ISINSTANCE = auto()  # the name is the class in a call of isinstance
+    SUBCLASS = auto()  # the name is a base in a class statement
     OVERRIDE = auto()  # a subclass defines a method of this name
 
 
@@ -124,13 +125,25 @@ def _of_arguments(name: Name, action: Action, shape: Shape) -> Iterator[Problem]
                 yield Problem(Trouble.OVERRIDE, name, text, row.releases, change=row)
         return
     callee = str(name.first(-1) if name.parts[-1] in ("__init__", CALL) else name)
-    refusals = list(_refusals(name, callee, shape))
+    refusals = [refusal for refusal in _refusals(name, callee, shape) if _is_sure(refusal)]
     # The widest first, so that one finding stands for the others that it hides.
-    yield from sorted((each for each in refusals if each.fine_on), key=lambda p: -len(p.releases))
+    yield from sorted(refusals, key=lambda refusal: -len(refusal.releases))
     yield from _moved(name, callee, shape)
     for row in changes_of(name, "call"):
         if any(_meets(row, signature, shape) for signature, _ in signatures(name)[-1:]):
             yield _changed(name, row)
+
+
+def _is_sure(refusal: Problem) -> bool:
+    """Whether a call really fails. If no release takes it, the index may know too little.
+
+    A builtin has keywords that the index lacks, and an object may be of a subclass that takes more.
+    Only a function or a class that is written in Python shows all that it takes.
+    """
+    if refusal.fine_on:
+        return True
+    is_in_python = not any(signature.is_of_a_builtin for signature, _ in signatures(refusal.name))
+    return bool(refusal.keyword) and is_in_python and CALL not in refusal.name.parts
 
 
 def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
@@ -140,15 +153,22 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
         return Problem(Trouble.MISSING, name, text, refusing, fine_on, TypeError)
 
     known = releases_where(name, bool)
+    advised = {row.without for row in changes_of(name, "call")}
     for keyword in shape.keywords:
-        yield refusal(f"{callee}({keyword}=)", *keyword_history(name, keyword))._replace(
-            keyword=keyword
-        )
+        present, refusing = keyword_history(name, keyword)
+        if keyword in advised:  # a test shows that no `**kwargs` of an older release can use it
+            refusing = known - present
+        yield refusal(f"{callee}({keyword}=)", present, refusing)._replace(keyword=keyword)
     fits = releases_where(name, lambda each: _has_room(each, shape))
     plural = "s" * (shape.positions != 1)
     yield refusal(
         f"{callee} with {shape.positions} positional argument{plural}", fits, known - fits
     )
+    if not (shape.has_star or shape.has_double_star):
+        enough = releases_where(
+            name, lambda taken: taken.has_enough(shape.positions, shape.keywords)
+        )
+        yield refusal(f"{callee} with too few arguments", enough, known - enough)
     # The object may be of a subclass that has a default, as every optimizer has for `step`.
     is_a_method = CALL in name.parts[:-1] and name.parts[-1] not in ("__init__", CALL)
     if not (shape.has_star or shape.has_double_star or is_a_method):
@@ -211,3 +231,9 @@ def _changed(name: Name, row: Change) -> Problem:
     text = f"{name} with no {row.without}" if row.without else str(name)
     after = found.present & row.releases
     return Problem(Trouble.CHANGED, name, text, after, found.present - after, change=row)
+
+
+def when_left_unset(name: Name) -> Problem:
+    """For a variable that should hold the name, and is None or unbound where its import failed."""
+    found = history(name)
+    return Problem(Trouble.MISSING, name, str(name), found.absent, found.present, AttributeError)

@@ -7,10 +7,10 @@ import contextlib
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Callable, Iterator, NamedTuple
 
-from ...releases.history import CALL, Name
+from ...disk import real_path
+from ...releases.history import Name
 from ...releases.release_set import EVERYTHING, NOTHING, union
 from ..syntax.documents import Document
 from ..syntax.ignores import Ignores
@@ -29,7 +29,7 @@ from .summary import (
     Unit,
     Use,
 )
-from .values import NONE, Defined, Gate, Installed, Instance, Truth, Value, pending
+from .values import NONE, Choice, Defined, Gate, Installed, Instance, Truth, Value, pending
 
 
 class Binding(NamedTuple):
@@ -38,6 +38,7 @@ class Binding(NamedTuple):
     value: Value
     expression: ast.expr | None = None  # if one plain assignment gave the value
     imported_as: str = ""  # the name in the module that it was imported from
+    is_a_parameter: bool = False
 
 
 class Failure(NamedTuple):
@@ -62,6 +63,9 @@ class Position:
     is_evaluated: bool = True  # False inside an annotation that Python does not evaluate
     returned: list[tuple[Guard, Value]] = field(default_factory=list)  # so far
     assigned_on_self: set[str] = field(default_factory=set)  # so far
+    # The framework's names that the unit has assigned so far, each with the line of the first
+    # assignment, and with where the unit may have returned before that line.
+    patches: dict[Name, tuple[int, Guard]] = field(default_factory=dict)
     remembered: str = ""  # the global in which this function alone keeps its answer
 
 
@@ -70,8 +74,9 @@ class DeferredFunctions:
 
     def __init__(self) -> None:
         self.unread: dict[int, Callable[[], None]] = {}
-        # But one that mentions a version is read as soon as it is called, to see what it returns.
-        self.eager: dict[int, ast.FunctionDef] = {}
+        # The short ones, which may be helpers. One that gives a version is read when it is called.
+        self.helpers: dict[int, ast.FunctionDef] = {}
+        self.gives_a_version: dict[int, bool] = {}
         self.passed: dict[tuple[int, int | str], Installed] = {}  # by function and argument
 
     def read(self, unit: int) -> None:
@@ -96,7 +101,7 @@ class Reading:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.ignores = Ignores(document.text)
-        self.summary = ModuleSummary(os.path.realpath(document.path))
+        self.summary = ModuleSummary(real_path(document.path))
         self.summary.units.append(Unit("", MODULE_UNIT, ALWAYS))
         self.at = Position(Scope("module", None), MODULE_UNIT, MODULE_UNIT)
         self.deferred = DeferredFunctions()
@@ -107,6 +112,9 @@ class Reading:
             self.volatile = rebound_from_inside(document.tree)
         self.evaluates_annotations = True  # until `from __future__ import annotations`
         self.has_star_imports = False
+        # Code cannot read a version without one of these words, so most files need no search.
+        self.mentions_versions = "version" in document.text.lower() or "compat" in document.text
+        self.has_assignments = False  # to an attribute of a framework's module or object
         self.uses: list[Use] = []
         # What the disk said of each import, by its dotted name and its number of leading dots.
         self.targets: dict[tuple[str, int], imports.Target] = {}
@@ -177,11 +185,11 @@ class Reading:
         """
         if not self.at.is_evaluated or owner is None:
             return []
-        context, access = self.context(), _shared(access)
+        context = self.context()
         found: list[Problem] = []
         may_fail_on = EVERYTHING
         if type(owner) is Name:
-            found = [] if self._is_supplied(owner, access) else problems(owner, access)
+            found = problems(owner, access)
             may_fail_on = union(problem.releases for problem in found)
             if not may_fail_on & guards.upper_bound(context.guard):
                 return []
@@ -194,29 +202,25 @@ class Reading:
         self.uses.append(Use(owner, access, context, place, self.ignores.at(node), may_fail_on))
         return found
 
-    def _is_supplied(self, owner: Name, access: Access) -> bool:
-        """Whether the file has assigned the name itself, as in `torch.compile = lambda f: f`."""
-        if CALL in owner.parts:
-            return not self.summary.stored.isdisjoint(access.attributes)
-        patched = self.summary.patched
-        return bool(patched) and is_patched(owner.then(*access.attributes), patched)
-
-
-@lru_cache(maxsize=4096)
-def _shared(access: Access) -> Access:
-    """One object for equal accesses. A large project repeats a few of them thousands of times."""
-    return access
-
-
-def is_patched(name: Name, patched: set[str]) -> bool:
-    starts = (".".join(name.parts[: count + 1]) for count in range(len(name.parts)))
-    return not patched.isdisjoint(starts)
+    @contextlib.contextmanager
+    def only_where(self, guard: Guard) -> Iterator[None]:
+        """Record what is inside as running only where the guard holds."""
+        before = self.at.reached
+        narrowed = self.at.reached = guards.narrowed(before, guard)
+        yield
+        if self.at.reached is narrowed:
+            self.at.reached = before
+        else:  # a probe inside has ruled out some releases
+            self.at.reached = guards.any_of(
+                [self.at.reached, guards.both(before, guards.negated(guard))]
+            )
 
 
 def _succeeds(owner: Value, access: Access, caught: Caught) -> Value:
     """Whether a use raises none of these errors, once the linker knows whose attribute it reads."""
     failing = NOTHING
-    if type(owner) is Name:
-        found = problems(owner, access)
-        failing = union(problem.releases for problem in found if problem.error in caught)
+    for when, option in owner.options if type(owner) is Choice else [(ALWAYS, owner)]:
+        if type(option) is Name:
+            raising = [problem for problem in problems(option, access) if problem.error in caught]
+            failing |= union(problem.releases for problem in raising) & guards.upper_bound(when)
     return Truth(guards.false_only_on(failing))

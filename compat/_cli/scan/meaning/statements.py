@@ -7,7 +7,8 @@ import builtins
 from functools import partial
 from typing import Any, Callable
 
-from ...releases.history import Name
+from ...releases import index
+from ...releases.history import Name, unlisted_module
 from ...releases.release_set import NOTHING
 from ...trees import last_name
 from ..syntax.documents import Document
@@ -20,13 +21,16 @@ from .expressions import assign, condition, evaluate
 from .guards import ALWAYS, NEVER, UNKNOWN, Guard
 from .problems import Access, Action
 from .reading import Binding, Reading
-from .summary import MODULE_UNIT, Import, Unit
+from .summary import MODULE_UNIT, Import, TopLevelCall, Unit
 from .values import (
     NEEDS_LINKING,
     NONE,
     Constant,
     Foreign,
+    ForeignObject,
+    Installed,
     Items,
+    Module,
     Pending,
     Query,
     Value,
@@ -66,20 +70,27 @@ def _expression(reading: Reading, statement: ast.Expr) -> None:
     if guesses.ends_the_run(name, callee):
         reading.require(NEVER, SystemExit)
     elif type(callee) in NEEDS_LINKING:
-        # It may be a check that raises. A call with other arguments than constants and versions
-        # is assumed to check those.
-        if all(type(argument) is Constant for argument in given) or guesses.may_be_helper(name):
+        if reading.at.unit == MODULE_UNIT:
+            reading.summary.calls.append(TopLevelCall(callee, reading.at.reached, call.lineno))
+        # It may be a check that raises on some releases. A call with other arguments than constants
+        # and versions is assumed to check those arguments.
+        if all(map(_may_decide_a_gate, given)):
             keywords = [
-                (each.arg or "*", reading.notes.values.get(each.value)) for each in call.keywords
+                (keyword.arg or "*", reading.notes.values.get(keyword.value))
+                for keyword in call.keywords
             ]
             guess = value.guess if type(value) is Pending and guesses.demands(name) else None
             arguments = (*enumerate(given), *keywords)
             reading.may_check(pending(Query.RETURNS, callee, arguments, guess=guess))
-    elif call in reading.notes.gates or type(value) is Pending:
-        if guesses.demands(name):
-            reading.require(truth(value), ImportError if name == "require" else None)
-    elif name == "importorskip" and given and type(given[0]) is Constant:
-        reading.require(conditions.can_be_imported(str(given[0].value)), None)
+    elif (call in reading.notes.gates or type(value) is Pending) and guesses.demands(name):
+        reading.require(truth(value), ImportError if name == "require" else None)
+
+
+def _may_decide_a_gate(argument: Value) -> bool:
+    """Whether this is a constant or a version, or is imported and so may be either."""
+    if type(argument) is Pending and type(argument.arguments[0]) is Module:
+        return True
+    return type(operations.version_in(argument)) in (Constant, Installed, Foreign)
 
 
 def _assign(reading: Reading, statement: ast.Assign) -> None:
@@ -92,7 +103,7 @@ def _annotated_assign(reading: Reading, statement: ast.AnnAssign) -> None:
     value = evaluate(reading, statement.value) if statement.value else None
     is_evaluated = reading.evaluates_annotations and reading.at.scope.kind != "function"
     declared = instance_of(reading, statement.annotation, is_evaluated=is_evaluated)
-    if declared is not None and type(value) in (type(None), Constant):
+    if declared is not None and type(value) in (type(None), Constant, ForeignObject):
         value = declared
     elif reading.at.scope.kind == "class" and type(value) is Constant:  # a field's default
         value = None
@@ -173,17 +184,26 @@ def _use_imports(reading: Reading, statement: ast.stmt, listed: list[tuple[str, 
     """For each of a statement's (module, number of dots, name in the module)."""
     for dotted, level, name in listed:
         module = reading.import_target(dotted, level).module
-        reading.summary.imports.append(Import(module, name, reading.context()))
+        reading.summary.imports.append(Import(module, name, reading.context(), statement.lineno))
         if type(module) is Name:
             used = module if name in ("", "*") else module.then(name)
+            unlisted = unlisted_module(used)
+            if unlisted and not guards.is_never(reading.at.reached):
+                reading.summary.unlisted.add(str(unlisted))
             for problem in reading.use(statement, used, Access(Action.IMPORT)):
                 if problem.error and not statement.col_offset:
                     failing = reading.summary.failing_imports
                     failing[problem.error] = failing.get(problem.error, NOTHING) | problem.releases
         elif type(module) is Foreign:
             reading.require(UNKNOWN, ImportError)  # it may be missing beside any release
-        elif reading.at.failures is not None or _starts_a_package(reading):
-            reading.may_check(pending(Query.LOADS, module, name, reading.at.caught))
+        else:
+            if (
+                name in index.varying_names()
+            ):  # the module may have it from a star import of torch's
+                source = operations.receiver(module, name)
+                reading.use(statement, source, Access(Action.IMPORT, (name,)))
+            if reading.at.failures is not None or _starts_a_package(reading):
+                reading.may_check(pending(Query.LOADS, module, name, reading.at.caught))
 
 
 def _starts_a_package(reading: Reading) -> bool:

@@ -45,6 +45,23 @@ class Import(NamedTuple):
     module: Value  # a Module, a framework's Name, or a Foreign
     name: str  # what `from module import name` takes, which may be a submodule; otherwise ""
     context: Context
+    line: int
+
+
+class Patch(NamedTuple):
+    """An assignment to a framework's name, such as `F.rms_norm = own_rms_norm`."""
+
+    name: Name
+    line: int
+    may_be_skipped: Guard  # where the unit may end without having assigned it
+
+
+class TopLevelCall(NamedTuple):
+    """A call of one of the project's functions that runs as a module loads, and may patch."""
+
+    callee: Value
+    guard: Guard
+    line: int
 
 
 class Reference(NamedTuple):
@@ -75,6 +92,7 @@ class Unit:
     bases: tuple[Value, ...] = ()
     members: dict[str, Value] = field(default_factory=dict)  # a module's names, or a class's
     attributes: dict[str, Value] = field(default_factory=dict)  # what methods assign to `self`
+    patches: tuple[Patch, ...] = ()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Through the constructor, objects share their attributes' names, which saves memory."""
@@ -89,9 +107,13 @@ class ModuleSummary:
     references: dict[str, list[Reference]] = field(default_factory=dict)  # by name
     # The attributes that the file assigns on anything but `self`, and the switches that it sets.
     stored: set[str] = field(default_factory=set)
-    patched: set[str] = field(default_factory=set)  # the framework's names that the file assigns
-    # For each top-level name that is about versions, the words in its definition.
-    words: dict[str, frozenset[str]] = field(default_factory=dict)
+    calls: list[TopLevelCall] = field(default_factory=list)
+    # For each top-level name whose definition may read a version: what that definition mentions.
+    # An attribute has a dot before it, as in ".base_version".
+    mentions: dict[str, frozenset[str]] = field(default_factory=dict)
+    unlisted: set[str] = field(
+        default_factory=set
+    )  # imported modules that the index cannot see into
     is_script: bool = False  # it tests `__name__`, so it may be run and not imported
     failing_imports: dict[type, ReleaseSet] = field(default_factory=dict)  # of the top level
     touched: set[Name] = field(default_factory=set)  # such as torch._dynamo, which loads on demand
@@ -103,9 +125,9 @@ REFERS_TO, DEFINES, PATCHES, IMPORTS, LOADS = "RDPIL"
 
 def keys_of(summary: ModuleSummary) -> Iterator[str]:
     yield from (REFERS_TO + name for name in summary.references)
-    yield from (PATCHES + name.rpartition(".")[2] for name in summary.patched)
     yield from (DEFINES + name for name in summary.stored)
     for unit in summary.units:
+        yield from (PATCHES + patch.name.parts[-1] for patch in unit.patches)
         if unit.is_class:
             yield from (DEFINES + name for name in (*unit.members, *unit.attributes))
     yield from (LOADS + dotted for dotted in frameworks_imported_by(summary))

@@ -31,6 +31,12 @@ class Foreign(NamedTuple):
     is_module: bool = False  # a plain `import` names it, so it cannot be a class
 
 
+class ForeignObject(NamedTuple):
+    """An instance of another library's class, such as a TensorDict. So it is no tensor."""
+
+    kind: Foreign
+
+
 class Term(NamedTuple):
     """A computation on the version that is installed. An argument may be another Term."""
 
@@ -188,6 +194,7 @@ class Query(Enum):
     ARGUMENT = auto()  # a function's unit, a position, a name, a default: what the caller passed
     MEMBER = auto()  # a module, a class or an instance, and a name: that attribute
     STAR_SOURCE = auto()  # a module and a name: which of its star imports provides the name
+    PASSED_ON = auto()  # the same, unless the module binds the name itself
     BASE_WITH = auto()  # a class or an instance, and a name: the framework's base that has it
     UNLESS_DEFINED = auto()  # a guess, a name, keywords: the guess, if no class here has the name
     STAND_IN = auto()  # an instance, torch's method, a keyword: its owner, if the keyword is lacked
@@ -210,6 +217,7 @@ Value = Union[
     Items,
     Name,
     Foreign,
+    ForeignObject,
     Installed,
     Truth,
     Marker,
@@ -227,6 +235,7 @@ Value = Union[
 OF_A_CLASS = (Defined, Instance, Super)
 NEEDS_LINKING = (Module, *OF_A_CLASS, Pending)
 NONE = Constant(None)
+ASSIGNED = Constant("assigned")  # what patches.py binds an attribute to, once code has set it
 NOT_YET_SET = Choice(())  # it adds no option to a choice
 
 
@@ -289,3 +298,26 @@ def settled(value: Value) -> Value:
     if not real or not all(is_same(each, real[0]) or _are_alike(each, real[0]) for each in real):
         return None
     return real[0]._replace(is_certain=False) if type(real[0]) is Installed else real[0]
+
+
+def each_option(value: Value, operation: Callable[[Value], Value]) -> Value:
+    """The operation on each value that a variable may hold, if one of them may be a framework's.
+
+    After `try: from apex import Adam`, with torch's Adam in the handler, `Adam.step` is either.
+    """
+    if type(value) is not Choice or not may_be_a_frameworks(value):
+        return None
+    real = [(when, option) for when, option in value.options if not is_same(option, NONE)]
+    return choice([(when, operation(option)) for when, option in real])
+
+
+def may_be_a_frameworks(value: Value) -> bool:
+    """Whether this is a framework's name, or has an option that is or may turn out to be one."""
+    if type(value) is Choice:
+        return any(may_be_a_frameworks(option) for _, option in value.options)
+    return type(value) is Name or (type(value) is Pending and not is_an_argument(value))
+
+
+def is_ambiguous(value: Value) -> bool:
+    """Whether a variable holds different things on different branches."""
+    return type(value) is Choice and settled(value) is None

@@ -20,6 +20,8 @@ class Step(NamedTuple):
 
 def floors(allowed: Range, findings: list[Finding]) -> list[Step]:
     """Each floor that ends more faults than the one below it."""
+    if not allowed.has_lower_bound:  # a first floor starts the checks of old releases
+        return []
     older = _older_than_each(allowed)
     return _steps(allowed, findings, {minor: allowed.releases - older[minor] for minor in older})
 
@@ -43,15 +45,20 @@ def _older_than_each(allowed: Range) -> dict[str, ReleaseSet]:
 def _steps(allowed: Range, findings: list[Finding], left: dict[str, ReleaseSet]) -> list[Step]:
     own = every_release(allowed.framework)
     faults = Counter(
-        each.needs for each in findings if each.is_a_fault and each.needs and each.needs[0] & own
+        finding.needs
+        for finding in findings
+        if finding.is_a_fault and finding.needs and finding.needs[0] & own
     )
     steps: list[Step] = []
+    cured_so_far = 0
     for minor, releases in left.items():
-        ends = sum(
-            count for needs, count in faults.items() if not all(on & releases for on in needs)
-        )
-        if ends > (steps[-1].ends if steps else 0):
-            steps.append(Step(minor, ends))
+        ended = [needs for needs in faults if not all(on & releases for on in needs)]
+        # A call that changes its meaning needs releases on both sides. It ends with either side,
+        # but its cure is an argument. So it is counted, and is never the reason for a step.
+        cured = sum(faults[needs] for needs in ended if len(needs) == 1)
+        if cured > cured_so_far:
+            steps.append(Step(minor, sum(faults[needs] for needs in ended)))
+            cured_so_far = cured
     return steps
 
 

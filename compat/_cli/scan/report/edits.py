@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 
-from ...._versions.names import FRAMEWORKS
 from ...trees import FUNCTIONS, last_name
 from ..meaning import guesses
 from ..rules.file import File, Hit
@@ -38,9 +37,8 @@ class Editor:
             return None
         start, end = self._span(hit.node)
         is_joined = self._file.document.lines[start[0] - 1][: start[1]][-1:].isalnum()
-        return Edit(
-            start, end, " " * is_joined + _keeping_dev_builds(hit)
-        )  # the space is for `if"2.1" in version`
+        space = " " if is_joined else ""  # as after the `if` of `if"2.1" in version`
+        return Edit(start, end, space + hit.fix)
 
     def _can_replace(self, hit: Hit) -> bool:
         (first, _), (last, _) = self._span(hit.node)
@@ -99,11 +97,6 @@ class Editor:
         if rest and not rest.startswith("#"):  # the line goes on, after a semicolon or a backslash
             return Edit((line, column), (line, column), "; import compat"), existing
         return Edit((line + 1, 0), (line + 1, 0), "import compat\n"), existing
-
-
-def _keeping_dev_builds(hit: Hit) -> str:
-    """By default a framework's nightly passes every gate, which the old gate did not let it."""
-    return f'{hit.fix[:-1]}, policy="base")' if hit.name in FRAMEWORKS else hit.fix
 
 
 def _may_bind_compat(node: ast.AST) -> bool:

@@ -37,6 +37,11 @@ class Finding(NamedTuple):
     is_accepted: bool = False
 
     @property
+    def is_about_a_use(self) -> bool:
+        """Whether it is about a use of a framework's name, and not about a gate or a width."""
+        return self.code.startswith("CP3") and bool(self.needs)
+
+    @property
     def is_a_fault(self) -> bool:
         return self.severity == FAULT and not self.is_accepted
 
@@ -93,4 +98,6 @@ class Outcome(NamedTuple):
     skipped: int = 0  # notebooks in other languages
     fixed: int = 0
     baselined: int = 0
-    can_go: int = 0  # findings in the baseline that are gone
+    stale: int = 0  # findings in the baseline that are gone
+    fixable: int = 0  # the faults that --fix would rewrite
+    has_baseline: bool = False

@@ -8,7 +8,7 @@ import os
 import re
 from collections import Counter
 from pathlib import PurePath
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from ...releases.release_set import every_release
 from ..rules.rule import FAULT, SUGGESTION
@@ -17,7 +17,8 @@ from .findings import Extent, Failure, Finding, Limit, Outcome, Span
 
 _SITES_SHOWN = 3  # of one name, in text
 _AFTER_A_FIX = "The package now needs tensor-compat."
-_ALONE = "That is for this code alone: --deps also checks what it imports."
+_ABOUT_A_BASELINE = "To accept today's faults and fail only on new ones, use --write-baseline."
+_ALONE = "Dependencies were not checked: --deps does that."
 
 
 def as_json(outcome: Outcome) -> str:
@@ -76,7 +77,7 @@ def as_text(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
 
 def _repeat_key(finding: Finding) -> tuple[str, str] | None:
     """None for a finding that is always shown. Beside a baseline, any may be the new one."""
-    return (finding.code, finding.name) if finding.needs and not finding.among else None
+    return (finding.code, finding.name) if finding.is_about_a_use and not finding.among else None
 
 
 def as_annotations(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
@@ -99,68 +100,110 @@ def _escaped(text: str, special: str = "%\r\n") -> str:
     return _printable(text.translate({ord(each): f"%{ord(each):02X}" for each in special}))
 
 
-def summary(
-    outcome: Outcome, style: str, *, with_suggestions: bool, with_deps: bool, verb: str
-) -> Iterator[str]:
-    line = count(sum(finding.is_a_fault for finding in outcome.findings), "fault")
-    if with_suggestions:
-        suggestions = sum(finding.severity == SUGGESTION for finding in outcome.findings)
-        line += f" and {count(suggestions, 'suggestion')}"
-    failed = Counter(each.verb for each in outcome.failures)
-    tallies = [
-        (failed["scanned"], "not scanned"),
-        (outcome.skipped, "skipped, as not Python"),
-        (outcome.fixed, verb),
-        (failed["fixed"], "not fixed"),
-        (outcome.baselined, "in the baseline"),
-        (outcome.can_go, "in the baseline can go"),
-    ]
-    counted = [f"{number} {words}" for number, words in tallies if number]
-    yield "; ".join([f"{line} in {count(outcome.files, 'file')}", *counted])
+class Wording(NamedTuple):
+    """What the command's flags decide about the summary."""
+
+    style: str
+    with_suggestions: bool
+    with_deps: bool
+    is_a_diff: bool
+    is_of_some_files: bool  # the paths are only a part of a package
+
+
+def summary(outcome: Outcome, wording: Wording) -> Iterator[str]:
+    yield _tallies(outcome, wording)
     if outcome.fixed:
         yield _AFTER_A_FIX
     for note in outcome.notes:
-        is_annotation = style == "github"
-        yield (
-            f"::warning title=tensor-compat::{_escaped(note)}"
-            if is_annotation
-            else _printable(note)
-        )
+        if wording.style == "github":
+            yield f"::warning title=tensor-compat::{_escaped(note)}"
+        else:
+            yield _printable(note)
     declared = [extent for extent in outcome.extents if extent.allowed.source]
+    if not any(finding.is_a_fault for finding in outcome.findings):
+        if declared:
+            ranges = [f"{extent.allowed}, from {extent.allowed.source}" for extent in declared]
+            checked = f"Checked against {', and '.join(ranges)}."
+            yield _printable(checked if wording.with_deps else f"{checked} {_ALONE}")
+        return
     for extent in declared:
-        yield from map(_printable, _about(extent))
-    if declared and not with_deps:
+        yield from map(_printable, _about(extent, wording))
+    if declared and not wording.with_deps:
         yield _ALONE
     for extent in declared:
         yield from _decisions(extent, outcome.findings)
+    yield from _next_step(outcome)
 
 
-def _about(extent: Extent) -> Iterator[str]:
+def _tallies(outcome: Outcome, wording: Wording) -> str:
+    line = count(sum(finding.is_a_fault for finding in outcome.findings), "fault")
+    if wording.with_suggestions:
+        suggestions = sum(finding.severity == SUGGESTION for finding in outcome.findings)
+        line += f" and {count(suggestions, 'suggestion')}"
+    failed = Counter(failure.verb for failure in outcome.failures)
+    tallies = [
+        (failed["scanned"], "not scanned"),
+        (outcome.skipped, "skipped, as not Python"),
+        (outcome.fixed, "can be fixed" if wording.is_a_diff else "fixed"),
+        (failed["fixed"], "not fixed"),
+        (outcome.baselined, "in the baseline"),
+        (outcome.stale, "in the baseline can go"),
+    ]
+    counted = [f"{number} {words}" for number, words in tallies if number]
+    return "; ".join([f"{line} in {count(outcome.files, 'file')}", *counted])
+
+
+def _about(extent: Extent, wording: Wording) -> Iterator[str]:
     allowed, package, rest = extent
     yield f"The project declares {allowed}, in {allowed.source}."
+    if wording.is_of_some_files:
+        spans = [span for span in (package, rest) if span]
+        if spans:
+            yield _span("the scanned code uses", _shared_by(spans), allowed.framework)
+        return
     if package:
-        yield f"The package's names allow {_span(package, allowed.framework)}"
+        yield _span("the package uses", package, allowed.framework)
     if rest and (package is None or package.releases - rest.releases):
-        yield f"Its tests, examples and scripts allow {_span(rest, allowed.framework)}"
+        yield _span("the tests, examples and scripts use", rest, allowed.framework)
 
 
-def _span(span: Span, framework: str) -> str:
-    what = f"{framework} {span.releases}." if span.releases else f"no release of {framework}."
-    ends = [("oldest", span.oldest), ("newest", span.newest)]
-    return " ".join([what, *(f"The {end} is set by {_site(at)}." for end, at in ends if at)])
+def _shared_by(spans: list[Span]) -> Span:
+    """The releases that all the spans have, with the use that sets each end."""
+    releases = spans[0].releases & spans[-1].releases
+    starts_last = max(spans, key=lambda span: len(span.releases.before_first()))
+    ends_first = min(spans, key=lambda span: len(span.releases.last().before_first()))
+    return Span(releases, starts_last.oldest, ends_first.newest)
+
+
+def _span(who_uses: str, span: Span, framework: str) -> str:
+    sentences = [f"Everything that {who_uses} is in {framework} {span.releases}."]
+    if not span.releases:
+        sentences = [f"No release of {framework} has everything that {who_uses}."]
+    for end, limit in (("oldest", span.oldest), ("newest", span.newest)):
+        if limit:
+            sentences.append(f"The {end} is set by {_site(limit)}.")
+    return " ".join(sentences)
 
 
 def _decisions(extent: Extent, findings: list[Finding]) -> Iterator[str]:
     framework = extent.allowed.framework
-    for sign, steps in ((">=", decisions.floors), ("<", decisions.ceilings)):
+    for sign, find_steps in ((">=", decisions.floors), ("<", decisions.ceilings)):
         clauses = [
-            f"{framework}{sign}{release} ends {ends if place else count(ends, 'fault')}"
-            for place, (release, ends) in enumerate(
-                decisions.that_matter(steps(extent.allowed, findings))
-            )
+            f"{framework}{sign}{step.release} would fix {count(step.ends, 'fault')}"
+            for step in decisions.that_matter(find_steps(extent.allowed, findings))
         ]
         if clauses:
             yield f"Requiring {', '.join(clauses)}."
+
+
+def _next_step(outcome: Outcome) -> Iterator[str]:
+    sentences = []
+    if outcome.fixable:
+        sentences.append(f"Run again with --fix to rewrite {count(outcome.fixable, 'gate')}.")
+    if not outcome.has_baseline:
+        sentences.append(_ABOUT_A_BASELINE)
+    if sentences:
+        yield " ".join(sentences)
 
 
 def _site(limit: Limit) -> str:

@@ -17,6 +17,12 @@ from ..meaning.gates import our_answer
 from ..meaning.values import Gate
 from ..meaning.versions import numbers, parse
 
+# The releases of CUDA, as the number of minor releases in each major one, from 8.0 to 13.5.
+_CUDA_SERIES = {8: 1, 9: 3, 10: 3, 11: 9, 12: 10, 13: 6}
+CUDA_RELEASES = [
+    f"{major}.{minor}.0" for major, minors in _CUDA_SERIES.items() for minor in range(minors)
+]
+
 
 def samples(bounds: Iterable[str]) -> list[str]:
     """Final releases on each side of every number in the bounds, in order."""
@@ -55,16 +61,17 @@ def _allowed_versions(allowed: Range) -> list[str]:
 
 
 def call_for(package: str, sign: str, bound: str) -> str:
-    """The call of compat for `package <sign> bound`."""
+    """The call of compat for `package <sign> bound`, as a message gives it and --fix writes it."""
+    subject, arguments = "compat", [f'"{package}"']
     if not package:
-        subject, arguments = "compat.parse_version(...)", ""
-    else:
-        subject, arguments = "compat", f'"{package}", '
-    if sign == ">=":
-        return f'{subject}.at_least({arguments}"{bound}")'
-    if sign == "<":
-        return f'not {subject}.at_least({arguments}"{bound}")'
-    return f'{subject}.matches({arguments}"{sign}{bound}")'
+        subject, arguments = "compat.parse_version(...)", []
+    is_a_floor = sign in (">=", "<")
+    arguments.append(f'"{bound}"' if is_a_floor else f'"{sign}{bound}"')
+    # By default a framework's nightly passes every gate, which the old gate did not let it.
+    if package in FRAMEWORKS:
+        arguments.append('policy="base"')
+    call = f"{subject}.{'at_least' if is_a_floor else 'matches'}({', '.join(arguments)})"
+    return f"not {call}" if sign == "<" else call
 
 
 def equivalent_call(gate: Gate) -> str:

@@ -6,7 +6,6 @@ import ast
 import re
 from typing import Iterator
 
-from ...trees import last_name
 from ..meaning import guesses
 from ..meaning.values import NEEDS_LINKING, Constant, Form, Gate, Kind, Suffix, Value
 from ..meaning.versions import numbers
@@ -16,7 +15,7 @@ from .rule import FAULT, FileRule
 
 # With a bound such as 2.1.99 or 2.1.0.dev0, the author has thought of labels.
 _PLAIN_RELEASE = re.compile(r"[0-9]+(\.[0-9]+(\.[0-8])?)?")
-_DROPS_THE_LABEL = frozenset(["base_version", "release", "public", "split", "findall", "compat"])
+_DROPS_THE_LABEL = frozenset(".base_version .release .public .split .findall compat".split())
 
 
 def check(file: File) -> Iterator[Hit]:
@@ -68,8 +67,7 @@ def helpers_behind(file: File, node: ast.expr, gate: Gate) -> tuple[Value, ...]:
     """The project's own functions and variables in a gate that was judged by their names."""
     if gate.subject.is_certain:
         return ()
-    named = [each for each in ast.walk(node) if guesses.is_about_versions(last_name(each))]
-    values = [file.value(each) for each in named if not isinstance(each, ast.Call)]
+    values = [file.value(part) for part in ast.walk(node) if not isinstance(part, ast.Call)]
     return tuple(each for each in values if type(each) in NEEDS_LINKING)
 
 

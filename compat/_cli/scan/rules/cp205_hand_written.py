@@ -29,10 +29,9 @@ def check(file: File) -> Iterator[Hit]:
         )
         if not call:
             continue
-        counts_as = "the newest version" if gate.package in FRAMEWORKS else "its release"
         difference = (
-            f"It can differ on a nightly or other dev build, which counts as {counts_as}, and on a "
-            "release candidate or container build, which counts as its own release"
+            "It can differ on a nightly, a release candidate or a container build, "
+            "which counts as its own release"
         )
         # Another package's metadata may have more numbers than its __version__ has.
         is_same_version = gate.package in FRAMEWORKS or "at_least" in call

@@ -1,4 +1,7 @@
-"""CP302: an allowed release has removed a name, a keyword or a way to call."""
+"""CP302: an allowed release has removed a name, a keyword or a way to call.
+
+A keyword that the function never had counts too.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,13 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
         if failing:
             cause = f"fails from {problem.change.release}, as {problem.change.effect}"
             yield Verdict(f"{problem.text} {cause}", problem.change.advice, (failing,))
-    if problem.trouble is not Trouble.MISSING or not problem.fine_on:
+    if problem.trouble is not Trouble.MISSING:
+        return
+    if not problem.fine_on:
+        failing = problem.keyword and exposure.exposed(problem.releases)
+        if failing:
+            cause = f"{problem.text} is in no release, {exposure.fails(failing)}"
+            yield Verdict(cause, exposure.mend(), (failing,))
         return
     late = exposure.exposed(problem.releases - problem.fine_on.before_first())
     if late:

@@ -28,7 +28,8 @@ def by_row(exposure: Exposure, code: str) -> Iterator[Verdict]:
         if sides:
             cause = f"changes in {row.release}, and the project allows releases on both sides"
             when = f"Until {row.until}" if row.until else "From then on"
-            yield Verdict(f"{problem.text} {cause}. {when}, {row.effect}", row.advice, sides)
+            advice = row.advice_for(sides[0])
+            yield Verdict(f"{problem.text} {cause}. {when}, {row.effect}", advice, sides)
 
 
 def _both_sides(exposure: Exposure) -> tuple[ReleaseSet, ...]:
