@@ -68,7 +68,7 @@ def _apply() -> None:
     update_selections()
     # Not `catch_warnings`, which keeps a filter for good if blocks end out of order.
     filters: Any = warnings.filters
-    filters[:] = [each for each in filters if getattr(each[1], "pattern", "") != _DEPRECATED]
+    filters[:] = [entry for entry in filters if getattr(entry[1], "pattern", "") != _DEPRECATED]
     if wanted:
         warnings.filterwarnings("ignore", _DEPRECATED)
 

@@ -28,7 +28,7 @@ def main(name: str) -> None:
         for change, reason in select(name)
     ]
     checks = _torch_checks(framework) if name == "torch" else _onnxruntime_checks(framework)
-    parts = {each.split(".")[1]: detect(each).version for each in TORCH_BUILD if name == "torch"}
+    parts = {part.split(".")[1]: detect(part).version for part in TORCH_BUILD if name == "torch"}
     built_with = {part: version and str(version) for part, version in parts.items()}
     answer = {"adapters": adapters, "checks": checks, "built_with": built_with}
     print("\n" + __name__ + json.dumps(answer))

@@ -27,7 +27,9 @@ def reduced(dtensor: DTensor) -> DTensor:
         return dtensor
     # Take Replicate from the DTensor's own module, whose path changed in 2.5.
     replicate = sys.modules[type(dtensor).__module__].Replicate
-    placements = [replicate() if each.is_partial() else each for each in dtensor.placements]
+    placements = [
+        replicate() if placement.is_partial() else placement for placement in dtensor.placements
+    ]
     return dtensor.redistribute(dtensor.device_mesh, placements)
 
 

@@ -62,12 +62,12 @@ def rank_set(given: object, argument: str) -> RankSet:
     sets = [_one_rank_set(item, argument) for item in items]
     if len(sets) == 1:
         return sets[0]
-    axes = [axis for each in sets for axis in each.axes]
+    axes = [axis for ranks in sets for axis in ranks.axes]
     for index, axis in enumerate(axes):
         if any(len(axis.ranks & other.ranks) > 1 for other in axes[:index]):
             raise CompatValueError(
                 f"the groups in {argument} must share only this rank, but their ranks are "
-                f"{quote([sorted(each.ranks) for each in axes])}"
+                f"{quote([sorted(axis.ranks) for axis in axes])}"
             )
     return RankSet(axes)
 

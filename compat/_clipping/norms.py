@@ -44,7 +44,7 @@ def _group_norm(tensors: list[Tensor], p: float, foreach: bool | None) -> Tensor
     wide = devices.widest_float(first.device)
     zero = torch.zeros(1, dtype=wide, device=first.device)
     flat = [devices.widened(tensor, wide).abs().reshape(-1) for tensor in tensors]
-    return combined([scaled_norm(torch.cat([each, zero]), p) for each in flat], p, first.device)
+    return combined([scaled_norm(torch.cat([piece, zero]), p) for piece in flat], p, first.device)
 
 
 def _torch_norm_is_right(like: Tensor, p: float) -> bool:

@@ -72,7 +72,9 @@ def reduce(root: Spread, p: float, local: Device | None, has_refused: bool) -> T
             device = groups.message_device(axis.group, local)
             if flag is None:
                 flag = devices.number_on(device, float("nan") if has_refused else 0.0)
-            on_axis = [each for each in level if axis.ranks in [own.ranks for own in each.axes]]
+            on_axis = [
+                spread for spread in level if axis.ranks in [own.ranks for own in spread.axes]
+            ]
             flag = _exchange(axis, on_axis, p, devices.moved_to(device, flag))
     return flag
 
@@ -92,7 +94,7 @@ def _exchange(axis: Axis, spreads: list[Spread], p: float, flag: Tensor) -> Tens
     Each rank fills its own row of a table of zeros, so summing the tables rounds nothing. That
     gathers the rows into one tensor on every release and backend, which `all_gather` does not.
     """
-    mine = torch.stack([*(combined(each.norms, p, flag.device) for each in spreads), flag])
+    mine = torch.stack([*(combined(spread.norms, p, flag.device) for spread in spreads), flag])
     table = mine.new_zeros((len(axis.ranks), len(spreads) + 1))
     table[groups.place_in(axis.group)] = mine
     groups.dist.all_reduce(table, group=axis.group)

@@ -87,8 +87,8 @@ def clip(call: Clip) -> Tensor:
     result_type = errors.attempt(arguments.read_result_type, call.dtype)
     only_measures = scale is None and isinstance(limit, float) and limit == INF
     if not only_measures:
-        for each in inputs.on_meshes:
-            errors.attempt(dtensors.check_scalable, each.dtensor)
+        for found in inputs.on_meshes:
+            errors.attempt(dtensors.check_scalable, found.dtensor)
     checked = errors.attempt(_checked, inputs)
 
     device = errors.attempt(_first_device, inputs.local + [m.dtensor for m in inputs.on_meshes])
@@ -127,7 +127,7 @@ def clamp(call: Clamp) -> None:
     errors.attempt(mistakes.check_none_is_missed, inputs)
     limit = errors.attempt(arguments.read_limit, call.clip_value, "clip_value")
     checked = errors.attempt(_checked, inputs)
-    partial = [each for each in inputs.on_meshes if dtensors.is_partial(each.dtensor)]
+    partial = [found for found in inputs.on_meshes if dtensors.is_partial(found.dtensor)]
     if partial:
         _replace_partial(partial, errors)
         replaced = collect_gradients(
@@ -146,7 +146,7 @@ def _tell_trainers(inputs: Inputs) -> None:
 
 
 def _checked(inputs: Inputs) -> Gradients:
-    shards = [dtensors.local_part(each.dtensor) for each in inputs.on_meshes]
+    shards = [dtensors.local_part(found.dtensor) for found in inputs.on_meshes]
     return gradients.checked(inputs.local + shards)
 
 
@@ -158,10 +158,10 @@ def _total_norm(
     inputs: Inputs, p: float, foreach: bool | None, device: Device | None, errors: DeferredError
 ) -> Tensor:
     """The norm over all ranks. This runs every collective, and only then raises a kept error."""
-    for each in inputs.on_meshes:
-        dtensor = _reduced(each.dtensor, errors)
-        if each.is_measured and dtensors.is_first_replica(dtensor):
-            each.spread.tensors.append(dtensors.local_part(dtensor))
+    for found in inputs.on_meshes:
+        dtensor = _reduced(found.dtensor, errors)
+        if found.is_measured and dtensors.is_first_replica(dtensor):
+            found.spread.tensors.append(dtensors.local_part(dtensor))
     for level in inputs.root.levels():
         for spread in level:
             if spread.tensors and errors.error is None:
@@ -191,10 +191,10 @@ def _reduced(dtensor: DTensor, errors: DeferredError) -> DTensor:
 
 def _replace_partial(partial: list[MeshTensor], errors: DeferredError) -> None:
     """Replace each partial gradient by its reduced form, on every rank of its mesh or on none."""
-    sums = [_reduced(each.dtensor, errors) for each in partial]
+    sums = [_reduced(found.dtensor, errors) for found in partial]
     meshes = ranks.Spread(groups.ALONE, [])
-    for each in partial:
-        meshes.on_mesh_of(each.dtensor)
+    for found in partial:
+        meshes.on_mesh_of(found.dtensor)
     flag = ranks.reduce(meshes, 1.0, partial[0].dtensor.device, errors.error is not None)
     if flag is None or devices.is_host(flag):
         errors.raise_if_any()
@@ -204,8 +204,8 @@ def _replace_partial(partial: list[MeshTensor], errors: DeferredError) -> None:
         for dtensor in sums:
             local = dtensors.local_part(dtensor)
             local.add_(devices.moved_to(local.device, flag))
-    for each, dtensor in zip(partial, sums):
-        each.owner.grad = dtensor
+    for found, dtensor in zip(partial, sums):
+        found.owner.grad = dtensor
 
 
 def _raise_if_a_peer_refused(flag: Tensor | None) -> None:

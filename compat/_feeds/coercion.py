@@ -108,13 +108,21 @@ def with_checked_names(inputs: dict[str, Input], feeds: Any) -> dict[str, Any]:
             f"feeds must map names to values, not be {type_name(feeds)}"
         ) from None
     if feeds.keys() != inputs.keys():
-        absent = [each for each in inputs.values() if not (each.name in feeds or each.has_default)]
+        absent = [
+            declared
+            for declared in inputs.values()
+            if not (declared.name in feeds or declared.has_default)
+        ]
         faults = [f"unknown input {quote(name)}" for name in feeds if name not in inputs]
-        faults += [f"missing input {each.name!r}" for each in absent if not each.is_optional]
+        faults += [
+            f"missing input {declared.name!r}" for declared in absent if not declared.is_optional
+        ]
         if faults:
-            listing = ", ".join(f"{each.name!r}: {each.type}" for each in inputs.values())
+            listing = ", ".join(
+                f"{declared.name!r}: {declared.type}" for declared in inputs.values()
+            )
             raise CompatValueError(f"{', '.join(faults)}; the model takes {listing}")
-        feeds.update({each.name: None for each in absent})  # some releases want None fed
+        feeds.update({declared.name: None for declared in absent})  # some releases want None fed
     checked: dict[str, Any] = feeds
     return checked
 

@@ -68,7 +68,7 @@ def device_kind(tensor: torch.Tensor) -> str:
 def bound_device(kind: str, index: int, providers: Mapping[str, Mapping[str, str]]) -> str | None:
     """onnxruntime's name for a device, or None if none of these providers runs on it."""
     name, readers = _DEVICES.get(kind, (None, ()))
-    used = [int(providers[each].get("device_id", 0)) for each in readers if each in providers]
+    used = [int(providers[reader].get("device_id", 0)) for reader in readers if reader in providers]
     return name if index in used else None
 
 

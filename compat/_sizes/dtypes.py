@@ -84,8 +84,8 @@ def _numpy_dtype(dtype: DType) -> object:
     if dtype.in_numpy:
         return numpy.dtype(dtype.name)
     # ml_dtypes, once imported, teaches numpy bfloat16 and the narrower types.
-    for name, each in UNPACKED.items():
-        if name in numpy.sctypeDict and (dtype is each.packed or dtype.torch_name == name):
+    for name, unpacked in UNPACKED.items():
+        if name in numpy.sctypeDict and (dtype is unpacked.packed or dtype.torch_name == name):
             return numpy.dtype(name)
     if dtype.kind == "float" and dtype.name in numpy.sctypeDict:
         return numpy.dtype(dtype.name)

@@ -49,7 +49,7 @@ def in_optimizer(optimizer: Any) -> list[object]:
 def in_optimizer_wrapper(wrapper: Any) -> list[object]:
     """For an object that acts as an optimizer. One that wraps none must show state of its own."""
     held = in_attributes(wrapper)
-    if any(is_optimizer(type(each)) for each in held):
+    if any(is_optimizer(type(value)) for value in held):
         return held
     return in_optimizer(wrapper)
 
@@ -105,7 +105,9 @@ def _unwrapped(tensor: Any) -> object:
 @lru_cache(maxsize=1024)
 def _container_class(kind: Any) -> Any:
     """The builtin container that the class is or derives from, or None."""
-    return next((each for each in (dict, *_SEQUENCES) if issubclass(kind, each)), None)
+    return next(
+        (container for container in (dict, *_SEQUENCES) if issubclass(kind, container)), None
+    )
 
 
 def _is_known(kind: Any) -> bool:

@@ -54,7 +54,7 @@ def _count_indices(indices: Any, holders: list[Any], counts: dict[int, int], dep
             check_depth(depth + 1)
             count = checked_length(indices)
             if not isinstance(indices, range):
-                for inner in (each for each in indices if type(each) is not int):
+                for inner in (index for index in indices if type(index) is not int):
                     count += _count_indices(inner, holders, counts, depth + 1) - 1
         else:
             count = _count_in_value(indices)

@@ -80,10 +80,10 @@ def _in_flat_parameter(flat: Any) -> dict[int, Whole]:
 
 
 def _check_shows_everything(module: Any, modules: list[Any]) -> None:
-    for each in modules:
-        if "_packed_params" in vars(each):
+    for layer in modules:
+        if "_packed_params" in vars(layer):
             raise CompatValueError(
-                f"a {type_name(each)} keeps its weights packed, and not as parameters: "
+                f"a {type_name(layer)} keeps its weights packed, and not as parameters: "
                 "measure the model before you quantize it, or use total_bytes"
             )
     for sharded in instances(modules, "torchrec.distributed.types", "ShardedModule"):

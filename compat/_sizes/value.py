@@ -106,7 +106,9 @@ def dense_bytes(x: object, *, shape: Optional[Iterable[int]] = None, dtype: obje
                 "a packed layer's weights have no dtype of their own: pass the one to price them "
                 'in, as in compat.dense_bytes(model, dtype="bfloat16")'
             )
-        return sum((chosen or sized_dtype(each.kept)).bytes_for(each.elements) for each in wholes)
+        return sum(
+            (chosen or sized_dtype(whole.kept)).bytes_for(whole.elements) for whole in wholes
+        )
     count = numel(x) if shape is None else _count(shape)
     if dtype is None:
         return sized_dtype(x).bytes_for(count)

@@ -98,7 +98,7 @@ def detect(name: str) -> Installation:
     version = pretended.get(key)
     if version is not None:
         return Installation(found.name, "ok", version, found.distribution, found.location)
-    hidden = [each for each, version in pretended.items() if version is None]
+    hidden = [package for package, version in pretended.items() if version is None]
     if key in hidden or (key in TORCH_BUILD and "torch" in hidden):
         return Installation(found.name, "missing", cause="override_version hides it")
     return found

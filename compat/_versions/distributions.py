@@ -34,7 +34,7 @@ def named(name: str) -> list[Owner]:
     spellings = dict.fromkeys(
         dashed(name).replace("-", mark) for mark in "-_."
     )  # Python 3.8 needs each
-    found = _owners(each for word in spellings for each in metadata.distributions(name=word))
+    found = _owners(found for word in spellings for found in metadata.distributions(name=word))
     found = [owner for owner in found if owner.name == dashed(name)]
     folders = [str(owner.distribution.locate_file("")) for owner in found]
     return [owner for owner, folder in zip(found, folders) if folder == folders[0]]

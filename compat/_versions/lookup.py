@@ -37,7 +37,7 @@ class _StandIn(Exception):
 
 def look_for(name: str) -> Found:
     """Find a package by its import name, or else by its distribution's name."""
-    for module in dict.fromkeys(each.replace("-", "_") for each in (name, name.lower())):
+    for module in dict.fromkeys(spelling.replace("-", "_") for spelling in (name, name.lower())):
         try:
             spec = _spec_of(module)
         except _StandIn as stand_in:

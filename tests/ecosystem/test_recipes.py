@@ -63,11 +63,6 @@ def check(ours, theirs):
     assert not torch.equal(ours[-1], network()[2].bias)
 
 
-def unsharded(setup):
-    """Sharding must change no step, so the oracle for FSDP is the framework's clip under DDP."""
-    return "plain" if setup == "FSDP" else setup
-
-
 def set_up(accelerator, precision, setup):
     """accelerate makes no scaler on a CPU, and before 1.0 no FSDP wrapper either."""
     from accelerate import DistributedType, FullyShardedDataParallelPlugin, PartialState
@@ -80,7 +75,7 @@ def set_up(accelerator, precision, setup):
         plugin.param_init_fn = None
         accelerator.state.fsdp_plugin = plugin
         accelerator.state.device = PartialState().device = torch.device("cpu")  # and not "cpu:0"
-        accelerator.state.distributed_type = DistributedType.FSDP
+        accelerator.state.distributed_type = PartialState().distributed_type = DistributedType.FSDP
 
 
 def under_accelerate(precision, setup, with_recipe):
@@ -114,7 +109,7 @@ def under_accelerate(precision, setup, with_recipe):
 @each_setup
 @on_ranks(2)
 def test_accelerate(precision, setup):
-    theirs = under_accelerate(precision, unsharded(setup), False)
+    theirs = under_accelerate(precision, setup, False)
     check(under_accelerate(precision, setup, True), theirs)
 
 
@@ -151,7 +146,7 @@ def under_trainer(precision, setup, with_recipe, spike=1e6, limit=MAX_NORM):
 @on_ranks(2)
 def test_trainer(precision, setup):
     ours, our_norms = under_trainer(precision, setup, True)
-    theirs, their_norms = under_trainer(precision, unsharded(setup), False)
+    theirs, their_norms = under_trainer(precision, setup, False)
     check(ours, theirs)
     assert our_norms[0] == pytest.approx(their_norms[0], rel=1e-4)
 

@@ -83,7 +83,7 @@ def names_of(framework):
 
 
 def words_of(dotted):
-    facts = [fact for key in history(named(dotted)).places for fact, _ in index.facts_of(key)]
+    facts = [fact for key in history(named(dotted)).targets for fact, _ in index.facts_of(key)]
     return filter(str.isidentifier, (fact.partition("=")[0].lstrip("/") for fact in facts))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import compat
-from compat._cli.scan import processes
+from compat._cli.scan.first_pass import processes
 from helpers import environment, python_command, run
 from scanning import FAULTY, can_fix, command, write_files
 
@@ -203,7 +203,9 @@ def test_it_does_not_grow_with_the_runs(project, folder, tmp_path):
     [path] = folder.iterdir()
     size = path.stat().st_size
     for turn in range(20):
-        write_files(project, {"pkg/flags.py": FILES["pkg/flags.py"] + f"# {turn}", f"{turn}.py": ""})
+        write_files(
+            project, {"pkg/flags.py": FILES["pkg/flags.py"] + f"# {turn}", f"{turn}.py": ""}
+        )
         command(project, "scan", *RANGE, expect=0)
         (project / f"{turn}.py").unlink()
         write_files(tmp_path / str(turn), {"setup.cfg": "", "a.py": ""})

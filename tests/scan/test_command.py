@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from compat._cli.scan.files import Job, first_pass
+from compat._cli.scan.first_pass.one_file import Job, first_pass
 from helpers import ROOT, environment, python_command, run, run_code
 from scanning import FAULTY, RIGHT, hear_signals, on_posix, write_files
 

@@ -18,7 +18,7 @@ from .metadata import metadata_of
 from .settings import Project, table_at
 
 # The lists of requirements in one place, each after the name of its source.
-Place = List[Tuple[str, List[str]]]
+Declarations = List[Tuple[str, List[str]]]
 
 
 class Declared(NamedTuple):
@@ -38,12 +38,12 @@ def declared_ranges(project: Project, flags: list[str] | None) -> Declared:
     had_a_range = bool(found.ranges)
     unfetched: list[str] = []
     try:
-        for place in _places(project):
+        for declarations in _declarations(project):
             for framework in FRAMEWORKS:
                 if framework not in found.ranges:
-                    found.ranges.update(_range_in(place, framework))
+                    found.ranges.update(_range_in(declarations, framework))
             if not had_a_range:
-                unfetched += _out_of_reach(place)
+                unfetched += _out_of_reach(declarations)
             had_a_range = bool(found.ranges)
         if unfetched and not found.ranges:
             raise ValueError(f"{unfetched[0]} cannot be fetched")
@@ -57,12 +57,14 @@ def declared_ranges(project: Project, flags: list[str] | None) -> Declared:
     return found
 
 
-def _out_of_reach(place: Place) -> list[str]:
+def _out_of_reach(declarations: Declarations) -> list[str]:
     mark = requirement_files.OUT_OF_REACH
-    return [text[len(mark) :] for _, texts in place for text in texts if text.startswith(mark)]
+    return [
+        text[len(mark) :] for _, texts in declarations for text in texts if text.startswith(mark)
+    ]
 
 
-def _places(project: Project) -> Iterator[Place]:
+def _declarations(project: Project) -> Iterator[Declarations]:
     """In order. Each is read only when its turn comes."""
     metadata = []
     for declared in metadata_of(project):
@@ -78,9 +80,9 @@ def _places(project: Project) -> Iterator[Place]:
     ]
 
 
-def _range_in(place: Place, framework: str) -> dict[str, Range]:
+def _range_in(declarations: Declarations, framework: str) -> dict[str, Range]:
     """The union of the place's lists, if any of them names the framework."""
-    lists = [(source, _lines(texts, framework, source)) for source, texts in place]
+    lists = [(source, _lines(texts, framework, source)) for source, texts in declarations]
     sources = ", ".join(dict.fromkeys(source for source, lines in lists if lines))
     alternatives = tuple(dict.fromkeys(lines for _, lines in lists if lines))
     return {framework: Range(framework, alternatives, sources)} if alternatives else {}
@@ -104,7 +106,9 @@ def _shown(path: Path, root: Path) -> str:
 
 
 def requires_python(project: Project) -> str:
-    specifier = next(filter(None, (each.requires_python for each in metadata_of(project))), "")
+    specifier = next(
+        filter(None, (metadata.requires_python for metadata in metadata_of(project))), ""
+    )
     try:
         list(map(SpecifierSet, specifier.split("||")))
     except InvalidSpecifier:
@@ -114,7 +118,7 @@ def requires_python(project: Project) -> str:
 
 def test_requirements(project: Project, extras: list[str], groups: list[str]) -> TestRequirements:
     """The named extras and groups. With none, those that the project has for its tests."""
-    all_extras = list(chain.from_iterable(each.extras for each in metadata_of(project)))
+    all_extras = list(chain.from_iterable(metadata.extras for metadata in metadata_of(project)))
     all_groups = list(table_at(project.pyproject, "dependency-groups"))
     if extras or groups:
         # A setup.py may compute extras that cannot be read here.
@@ -147,7 +151,7 @@ def _with_own_requirements(
 def _contents(project: Project, groups: list[str]) -> dict[str, list[str]]:
     """The requirements of each dependency group, with those of the groups that it includes."""
     table = table_at(project.pyproject, "dependency-groups")
-    entries = {dashed(name): each for name, each in table.items()}
+    entries = {dashed(name): entry for name, entry in table.items()}
     found: dict[str, list[str]] = {}
     for group in groups:
         found[group], included = [], [dashed(group)]

@@ -20,8 +20,12 @@ def matches(path: str, root: Path, globs: Iterable[str]) -> bool:
     given = Path(path).absolute()
     inside = next((folder for folder in [given, *given.parents] if folder.resolve() == root), root)
     relative = PurePath(os.path.relpath(given, inside))
-    paths = [each for each in [relative, *relative.parents] if each.name not in ("", os.pardir)]
-    names = [name for each in paths for name in (each.name, each.as_posix())]
+    paths = [
+        ancestor
+        for ancestor in [relative, *relative.parents]
+        if ancestor.name not in ("", os.pardir)
+    ]
+    names = [name for ancestor in paths for name in (ancestor.name, ancestor.as_posix())]
     return any(fnmatch(name, pattern) for name in names for pattern in patterns)
 
 

@@ -28,8 +28,8 @@ def requirements(name: str, entry: dict[str, Any]) -> list[str]:
 def pythons(constraint: str) -> list[str]:
     """`specifiers` for Python itself, where "3.10" means any 3.10."""
     return [
-        re.sub(r"(?<=[=!]=)\d+(\.\d+)?(?![\d.])", r"\g<0>.*", each)
-        for each in specifiers(constraint)
+        re.sub(r"(?<=[=!]=)\d+(\.\d+)?(?![\d.])", r"\g<0>.*", specifier)
+        for specifier in specifiers(constraint)
     ]
 
 
@@ -58,6 +58,8 @@ def specifiers(constraint: str) -> list[str]:
 def _next_release(sign: str, version: str) -> str:
     """A caret keeps the first number that is not 0, and a tilde the first two numbers."""
     numbers = Version(version.rstrip(".*")).release
-    first_nonzero = next((place for place, each in enumerate(numbers) if each), len(numbers) - 1)
+    first_nonzero = next(
+        (place for place, number in enumerate(numbers) if number), len(numbers) - 1
+    )
     last = first_nonzero if sign == "^" else min(1, len(numbers) - 1)
     return ".".join(map(str, [*numbers[:last], numbers[last] + 1]))

@@ -117,11 +117,11 @@ def file_named(root: Path, words: frozenset[str]) -> list[Path]:
 def _all_files(root: Path) -> list[Path]:
     """requirements*.txt and requirements/*.txt, in any letter case."""
     entries = sorted(
-        each for each in root.iterdir() if each.name.lower().startswith("requirements")
+        entry for entry in root.iterdir() if entry.name.lower().startswith("requirements")
     )
-    for folder in [each for each in entries if each.name.lower() == "requirements"]:
+    for folder in [entry for entry in entries if entry.name.lower() == "requirements"]:
         entries += sorted(folder.glob("*"))
-    return [each for each in entries if each.suffix.lower() == ".txt" and not each.is_dir()]
+    return [entry for entry in entries if entry.suffix.lower() == ".txt" and not entry.is_dir()]
 
 
 def _name(path: Path, root: Path) -> str:

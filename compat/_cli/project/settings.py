@@ -30,18 +30,18 @@ def project_of(folder: Path) -> Project:
 def _root_of(folder: Path) -> Path:
     """The nearest pyproject.toml decides, unless a repository or an sdist starts below it."""
     lesser_signs = []
-    for each in [folder, *folder.parents]:
-        if (each / "pyproject.toml").is_file():
-            return each
-        if not (each / "__init__.py").exists():  # a package may have a module called setup
-            lesser_signs.append(each)
-        is_top = (each / ".git").exists() or (each / "PKG-INFO").exists()
-        if is_top and _has(each, "setup.py", "setup.cfg", "[rR]equirements*"):
+    for ancestor in [folder, *folder.parents]:
+        if (ancestor / "pyproject.toml").is_file():
+            return ancestor
+        if not (ancestor / "__init__.py").exists():  # a package may have a module called setup
+            lesser_signs.append(ancestor)
+        is_top = (ancestor / ".git").exists() or (ancestor / "PKG-INFO").exists()
+        if is_top and _has(ancestor, "setup.py", "setup.cfg", "[rR]equirements*"):
             break
     for patterns in (["setup.py", "setup.cfg"], [".git"], ["[rR]equirements*"]):
-        for each in lesser_signs:
-            if _has(each, *patterns):
-                return each
+        for ancestor in lesser_signs:
+            if _has(ancestor, *patterns):
+                return ancestor
     # An unpacked wheel has nothing but its metadata.
     return next(filter(built_metadata.files_in, lesser_signs[:1]), Path.cwd())
 
@@ -83,6 +83,6 @@ def table_at(table: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 def strings_at(table: dict[str, Any], key: str) -> list[str]:
     value = table.get(key, [])
-    if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise ValueError(f"{key} must be a list of strings")
     return value

@@ -85,7 +85,7 @@ class SetupScript:
             if isinstance(node, ast.Dict):
                 pairs = list(zip(map(literal, node.keys), node.values))
             elif isinstance(node, ast.Call) and last_name(node) == "dict":
-                pairs = [(each.arg, each.value) for each in node.keywords]
+                pairs = [(keyword.arg, keyword.value) for keyword in node.keywords]
             for key, value in pairs:
                 if isinstance(key, str):
                     found.setdefault(key, []).append(value)

@@ -78,8 +78,8 @@ def blocks() -> frozenset[str]:
 def changes_of(name: Name, use: str) -> list[Change]:
     """The rows about this name, under any of its aliases, and in any class that inherits it."""
     rows = [row for row in changes() if row.use == use and row.name.endswith(f".{name.parts[-1]}")]
-    places = history(name).places.keys() - {""}
-    return [row for row in rows if places & history(named(row.name)).places.keys()]
+    targets = history(name).targets.keys() - {""}
+    return [row for row in rows if targets & history(named(row.name)).targets.keys()]
 
 
 @lru_cache(maxsize=None)
@@ -87,8 +87,8 @@ def stand_ins(callee: Name) -> list[tuple[Change, str]]:
     """The rows about objects that are passed to this class, each with the parameter's name."""
     rows = [row for row in changes() if row.passed_as]
     rows = [row for row in rows if row.passed_as[0].endswith(f".{callee.parts[-1]}")]
-    places = history(callee).places.keys()
-    rows = [row for row in rows if places & history(named(row.passed_as[0])).places.keys()]
+    targets = history(callee).targets.keys()
+    rows = [row for row in rows if targets & history(named(row.passed_as[0])).targets.keys()]
     return [(row, row.passed_as[1]) for row in rows]
 
 

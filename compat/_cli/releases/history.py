@@ -11,7 +11,7 @@ from .release_set import EVERYTHING, NOTHING, ReleaseSet, every_release, from_ma
 CALL = "()"  # as a part of a name: the result of calling what comes before
 # The keys in the index that a name leads to, each with the releases where it does. A key that ends
 # in "()" is an instance of that class, and the empty key is what the index cannot see into.
-Places = Dict[str, ReleaseSet]
+Targets = Dict[str, ReleaseSet]
 
 
 class Name(NamedTuple):
@@ -56,7 +56,7 @@ class History(NamedTuple):
 
     present: ReleaseSet
     absent: ReleaseSet
-    places: Places
+    targets: Targets
     stub: ReleaseSet = NOTHING  # where it is present, and calling it only raises
     deprecated: ReleaseSet = NOTHING
 
@@ -68,11 +68,11 @@ def history(name: Name) -> History:
         return History(everywhere, NOTHING, {name.framework: everywhere})
     owner, part = history(name.first(-1)), name.parts[-1]
     if part == CALL:
-        places = _results(name.first(-1))
-        return History(union(places.values()), owner.absent, places)
-    places, absent = _attribute(owner.places, part, is_import=len(name.parts) <= name.imported)
-    present = union(places.values())
-    return History(present, absent | owner.absent, places, flag(places, "!"), flag(places, "~"))
+        targets = _results(name.first(-1))
+        return History(union(targets.values()), owner.absent, targets)
+    targets, absent = _attribute(owner.targets, part, is_import=len(name.parts) <= name.imported)
+    present = union(targets.values())
+    return History(present, absent | owner.absent, targets, flag(targets, "!"), flag(targets, "~"))
 
 
 def known_start(name: Name) -> Name:
@@ -82,25 +82,25 @@ def known_start(name: Name) -> Name:
     return name
 
 
-def flag(places: Places, word: str) -> ReleaseSet:
-    """The releases in which a one-character fact, such as "!", holds for the places."""
-    return union(where for _, where in targets(places, word))
+def flag(targets: Targets, word: str) -> ReleaseSet:
+    """The releases in which a one-character fact, such as "!", holds for the targets."""
+    return union(where for _, where in facts_after(targets, word))
 
 
-def targets(places: Places, word: str) -> Iterator[tuple[str, ReleaseSet]]:
+def facts_after(targets: Targets, word: str) -> Iterator[tuple[str, ReleaseSet]]:
     """What follows the word on each place's own line, with the releases where it does."""
-    for key, releases in places.items():
+    for key, releases in targets.items():
         for target, where in _facts(key).get(word, {}).items():
             if where & releases:
                 yield target, where & releases
 
 
-def inherited(places: Places, word: str) -> Places:
-    """`targets`, on the lines of base classes too."""
-    return _merged(pair for key, where in places.items() for pair in _lookup(key, word, where))
+def inherited(targets: Targets, word: str) -> Targets:
+    """`facts_after`, on the lines of base classes too."""
+    return _merged(pair for key, where in targets.items() for pair in _lookup(key, word, where))
 
 
-def _attribute(owners: Places, part: str, *, is_import: bool) -> tuple[Places, ReleaseSet]:
+def _attribute(owners: Targets, part: str, *, is_import: bool) -> tuple[Targets, ReleaseSet]:
     """Where one more part of a name leads, and the releases that surely lack the part."""
     found: list[tuple[str, ReleaseSet]] = []
     absent = NOTHING
@@ -143,24 +143,24 @@ def _lookup(key: str, word: str, releases: ReleaseSet) -> Iterator[tuple[str, Re
                 releases -= inside
 
 
-def classes_among(places: Places) -> Places:
-    """The places that are classes. Only a class has an `__init__` in the index."""
-    has_init = union(inherited(places, "__init__").values())
-    return {key: where & has_init for key, where in places.items() if where & has_init}
+def classes_among(targets: Targets) -> Targets:
+    """The targets that are classes. Only a class has an `__init__` in the index."""
+    has_init = union(inherited(targets, "__init__").values())
+    return {key: where & has_init for key, where in targets.items() if where & has_init}
 
 
 def as_a_module(name: Name) -> ReleaseSet:
     """The releases in which the name leads to a module."""
     found = NOTHING
-    for key, releases in history(name).places.items():
+    for key, releases in history(name).targets.items():
         parent, _, last = key.rpartition(".")
         found |= releases & _facts(parent).get(f"/{last}", {}).get(key, NOTHING)
-    return found - flag(history(name).places, "(")
+    return found - flag(history(name).targets, "(")
 
 
 def members(name: Name) -> set[str]:
     """The attributes that a module has in any release, without those that it only imports."""
-    lines = [_facts(key) for key in history(name).places]
+    lines = [_facts(key) for key in history(name).targets]
     return {word for line in lines for word in line if word.isidentifier() and any(line[word])}
 
 
@@ -168,14 +168,14 @@ def members(name: Name) -> set[str]:
 def unlisted_module(name: Name) -> Name | None:
     """The module on the way to a name whose contents the index has for no release, if any."""
     start = known_start(name)
-    is_unlisted = as_a_module(start) and not flag(history(start).places, "*")
+    is_unlisted = as_a_module(start) and not flag(history(start).targets, "*")
     return start if is_unlisted else None
 
 
 def derives(kind: Name, base: Name) -> bool:
     """Whether a class is the base or a subclass of it, in some release. An instance will do too."""
-    wanted = {key.replace(CALL, "") for key in history(base).places} - {""}
-    keys = [key.replace(CALL, "") for key in history(kind).places]
+    wanted = {key.replace(CALL, "") for key in history(base).targets} - {""}
+    keys = [key.replace(CALL, "") for key in history(kind).targets]
     for key in keys:  # the list grows as the bases are found
         keys += [parent for parent in _facts(key).get("<", {}) if parent not in keys]
     return not wanted.isdisjoint(keys)
@@ -183,20 +183,20 @@ def derives(kind: Name, base: Name) -> bool:
 
 def called(name: Name) -> Name:
     """What really runs when the name is called: for an instance of a module, its `forward`."""
-    places = history(name).places
-    return name.then("forward") if all(key.endswith(CALL) for key in places) else name
+    targets = history(name).targets
+    return name.then("forward") if all(key.endswith(CALL) for key in targets) else name
 
 
-def _results(callee: Name) -> Places:
+def _results(callee: Name) -> Targets:
     if callee.parts[-1] == "to":  # it has no annotation of its result, which is that of `cuda`
         callee = callee.first(-1).then("cuda")
-    places = history(called(callee)).places
-    found = [(key + CALL, where) for key, where in classes_among(places).items()]
-    for target, where in targets(places, ">"):
+    targets = history(called(callee)).targets
+    found = [(key + CALL, where) for key, where in classes_among(targets).items()]
+    for target, where in facts_after(targets, ">"):
         if target != "self":
             found.append((target + CALL, where))
         elif len(callee.parts) > 1:
-            receivers = history(called(callee).first(-1)).places
+            receivers = history(called(callee).first(-1)).targets
             found += [(key, where & its) for key, its in receivers.items() if key.endswith(CALL)]
     return _merged(found)
 
@@ -205,10 +205,10 @@ def _results(callee: Name) -> Places:
 def result_of(callee: Name) -> Name | None:
     """The name of what a call gives, or None if the index does not know its class."""
     result = callee.then(CALL)
-    keys = set(history(result).places)
+    keys = set(history(result).targets)
     if keys == {"torch.Tensor()"}:  # this also covers the releases whose stubs do not say so
         return TENSOR
-    if keys and keys <= set(history(callee.first(-1)).places):  # as in `model.to(device)`
+    if keys and keys <= set(history(callee.first(-1)).targets):  # as in `model.to(device)`
         return callee.first(-1)
     return result if keys else None
 
@@ -216,10 +216,10 @@ def result_of(callee: Name) -> Name | None:
 @lru_cache(maxsize=None)
 def not_loaded(name: Name) -> ReleaseSet:
     """Where the name is a submodule that importing the package around it does not load."""
-    owners, part = history(name.first(-1)).places, name.parts[-1]
+    owners, part = history(name.first(-1)).targets, name.parts[-1]
     unloaded = NOTHING
     for key, releases in owners.items():
-        as_module = history(name).places.get(f"{key}.{part}", NOTHING)
+        as_module = history(name).targets.get(f"{key}.{part}", NOTHING)
         left_out = flag({key: releases & as_module}, f"-{part}")
         if left_out:
             # Code that has come this far has loaded the package, as torch._dynamo loads on demand.
@@ -228,19 +228,19 @@ def not_loaded(name: Name) -> ReleaseSet:
 
 
 @lru_cache(maxsize=None)
-def _loaded_with(package: str) -> Places:
+def _loaded_with(package: str) -> Targets:
     """The package's own submodules that importing it loads in the end."""
-    loaded: Places = {}
+    loaded: Targets = {}
     load(package, loaded)
     return {key: where for key, where in loaded.items() if key.rpartition(".")[0] == package}
 
 
 def deleted(name: Name) -> ReleaseSet:
     """Where the name is a submodule that can be imported from, and is no attribute."""
-    return flag(history(name.first(-1)).places, f"^{name.parts[-1]}")
+    return flag(history(name.first(-1)).targets, f"^{name.parts[-1]}")
 
 
-def load(module: str, loaded: Places, on: ReleaseSet = EVERYTHING) -> None:
+def load(module: str, loaded: Targets, on: ReleaseSet = EVERYTHING) -> None:
     """Add every module that importing this one loads, with the releases where it does."""
     pending = [(module, every_release(module.partition(".")[0]) & on)]
     while pending:
@@ -248,13 +248,13 @@ def load(module: str, loaded: Places, on: ReleaseSet = EVERYTHING) -> None:
         releases -= loaded.get(key, NOTHING)
         if key and releases:
             loaded[key] = loaded.get(key, NOTHING) | releases
-            pending += [(key.rpartition(".")[0], releases), *targets({key: releases}, "+")]
+            pending += [(key.rpartition(".")[0], releases), *facts_after({key: releases}, "+")]
 
 
 @lru_cache(maxsize=2048)  # a large project reads 10,000 lines, which would take 35 MB
-def _facts(key: str) -> dict[str, Places]:
+def _facts(key: str) -> dict[str, Targets]:
     """One line of the index, parsed on first use: for each word, what follows it."""
-    facts: dict[str, Places] = {}
+    facts: dict[str, Targets] = {}
     framework = key.partition(".")[0]
     for fact, mask in index.facts_of(key):
         if fact[0] in "<>+(":
@@ -267,9 +267,9 @@ def _facts(key: str) -> dict[str, Places]:
     return facts
 
 
-def _merged(pairs: Iterable[tuple[str, ReleaseSet]]) -> Places:
-    places: Places = {}
+def _merged(pairs: Iterable[tuple[str, ReleaseSet]]) -> Targets:
+    targets: Targets = {}
     for key, releases in pairs:
         if releases:
-            places[key] = places.get(key, NOTHING) | releases
-    return places
+            targets[key] = targets.get(key, NOTHING) | releases
+    return targets

@@ -72,7 +72,9 @@ def releases(framework: str) -> list[Release]:
 
 def release_of(framework: str, version: str) -> Release | None:
     """The minor release that a version belongs to, if the index has it."""
-    return next((each for each in releases(framework) if each.minor == minor_of(version)), None)
+    return next(
+        (release for release in releases(framework) if release.minor == minor_of(version)), None
+    )
 
 
 @lru_cache(maxsize=None)

@@ -44,7 +44,7 @@ class Row(NamedTuple):
 def rows(ranges: dict[str, Range], requires_python: str, *, ends: bool) -> list[Row]:
     lists = [_wheels(ranges[name], requires_python) for name in _FACTORS if name in ranges]
     if ends:
-        lists = [each[:1] + each[1:][-1:] for each in lists]
+        lists = [wheels[:1] + wheels[1:][-1:] for wheels in lists]
     if len(lists) == 1:
         return [_row([wheel]) for wheel in lists[0]]
     return [_row(pair) for pair in _paired(*lists)]
@@ -71,9 +71,11 @@ def _wheels(allowed: Range, requires_python: str) -> list[Wheel]:
 
 def _newest_patch(allowed: Range, release: index.Release, requires_python: str) -> Wheel | None:
     builds = {allowed.framework: release.wheels, **release.builds}
-    for distribution in dict.fromkeys(line.distribution for each in allowed.lists for line in each):
+    for distribution in dict.fromkeys(
+        line.distribution for lines in allowed.lists for line in lines
+    ):
         for version, with_wheels in reversed(list(builds.get(distribution, {}).items())):
-            pythons = [_allowed_python(each, requires_python) for each in with_wheels]
+            pythons = [_allowed_python(minor, requires_python) for minor in with_wheels]
             pythons = [p for p in pythons if p and _is_asked_for(allowed, distribution, version, p)]
             # The sort is stable, so the newest Python that torch.compile works on comes last.
             pythons.sort(key=lambda python: index.minor_of(python) not in release.cannot_compile)
@@ -100,7 +102,7 @@ def _is_asked_for(allowed: Range, distribution: str, version: str, python: str) 
     for lines in allowed.lists:
         applying = [line for line in lines if line.applies(PLATFORMS[0], python)]
         own = [line for line in applying if line.distribution == distribution]
-        if own and allowed.allows(version) and all(meets(version, each.specifier) for each in own):
+        if own and allowed.allows(version) and all(meets(version, line.specifier) for line in own):
             return True
     return False
 
@@ -123,5 +125,5 @@ def _with_partner(wheel: Wheel, own: list[Wheel], others: list[Wheel]) -> list[W
 
 
 def _row(wheels: list[Wheel]) -> Row:
-    shared = [each for each in wheels[0].pythons if each in wheels[-1].pythons]
+    shared = [python for python in wheels[0].pythons if python in wheels[-1].pythons]
     return Row(shared[-1], wheels)

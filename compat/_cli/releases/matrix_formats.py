@@ -50,7 +50,9 @@ def _as_tox(rows: list[Row], needs: TestRequirements) -> str:
         if not re.fullmatch(r"[\w./-]+", name):  # tox reads braces, colons and spaces as its own
             raise CompatValueError(f"{quote(name)} cannot be written into a tox.ini: rename it")
     # tox installs its `dependency_groups` with no constraint, so they are listed beside the pins.
-    in_groups = [_as_tox_text(each) for group in needs.groups.values() for each in group]
+    in_groups = [
+        _as_tox_text(requirement) for group in needs.groups.values() for requirement in group
+    ]
     shared = _setting("extras", needs.extras) + "\n" if needs.extras else ""
     if not needs.is_packaged:
         shared += "package = skip\nset_env = PYTHONPATH = {tox_root}\n"

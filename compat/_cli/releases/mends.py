@@ -114,7 +114,7 @@ def _moved(name: Name, failing: ReleaseSet) -> _Instead | None:
 
 def _aliases_of(name: Name) -> list[Name]:
     """The other names that lead to the same object, in some release that has both."""
-    last, keys = name.parts[-1], history(name).places
+    last, keys = name.parts[-1], history(name).targets
     owners = [key.rpartition(".")[0] for key in keys if key.endswith(f".{last}")]
     owners += [owner for key in keys for owner in index.aliases().get(f"{last}={key}", [])]
     others = [named(f"{owner}.{last}", owner.count(".") + 1) for owner in owners]
@@ -152,9 +152,9 @@ def _is_private(name: Name) -> bool:
 
 def _as_one_object(first: Name, second: Name) -> ReleaseSet:
     """The releases in which both names lead to one module, class or function."""
-    theirs = history(second).places
-    places = history(first).places.items()
-    return union(on & theirs.get(key, NOTHING) for key, on in places if key and CALL not in key)
+    theirs = history(second).targets
+    targets = history(first).targets.items()
+    return union(on & theirs.get(key, NOTHING) for key, on in targets if key and CALL not in key)
 
 
 def _probe(lack: Lack, allowed: ReleaseSet) -> str:

@@ -93,10 +93,10 @@ class Range(NamedTuple):
         return _releases(self)
 
     def allows(self, version: str) -> bool:
-        return any(meets(version, each) for each in self.alternatives)
+        return any(meets(version, specifier) for specifier in self.alternatives)
 
     def __str__(self) -> str:
-        return " or ".join(self.framework + each for each in self.alternatives)
+        return " or ".join(self.framework + specifier for specifier in self.alternatives)
 
 
 def assumed(framework: str) -> Range:
@@ -157,7 +157,7 @@ def line_of(text: str) -> Line | None:
 
 @lru_cache(maxsize=4096)
 def _plain(specifier: str) -> SpecifierSet:
-    return SpecifierSet(",".join(_BUILD_SUFFIX.sub("", each) for each in specifier.split(",")))
+    return SpecifierSet(",".join(_BUILD_SUFFIX.sub("", clause) for clause in specifier.split(",")))
 
 
 def meets(version: str, specifier: str) -> bool:

@@ -110,15 +110,15 @@ def _members() -> list[tuple[str, str]]:
     members = [("without", thing) for thing in (*DEVICES, "an idle handler")]
     for framework in FRAMEWORKS:
         members += [
-            (framework, patch) for each in index.releases(framework) for patch in each.wheels
+            (framework, patch) for release in index.releases(framework) for patch in release.wheels
         ]
     return members
 
 
 def union(sets: Iterable[ReleaseSet]) -> ReleaseSet:
     bits = 0
-    for each in sets:
-        bits |= each._bits
+    for releases in sets:
+        bits |= releases._bits
     return ReleaseSet(bits)
 
 
@@ -140,5 +140,7 @@ def machine_without(device: str) -> ReleaseSet:
 @lru_cache(maxsize=None)
 def from_mask(framework: str, mask: int) -> ReleaseSet:
     """Every patch of the minor releases in one of the index's masks."""
-    minors = {each.minor for bit, each in enumerate(index.releases(framework)) if mask >> bit & 1}
+    minors = {
+        release.minor for bit, release in enumerate(index.releases(framework)) if mask >> bit & 1
+    }
     return where(framework, lambda version: index.minor_of(version) in minors)

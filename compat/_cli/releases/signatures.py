@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Callable, NamedTuple
 
-from .history import Name, called, classes_among, history, inherited, targets
+from .history import Name, called, classes_among, facts_after, history, inherited
 from .release_set import ReleaseSet, union
 
 
@@ -41,13 +41,13 @@ class Signature(NamedTuple):
 def signatures(callee: Name) -> list[tuple[Signature, ReleaseSet]]:
     """The signatures that the index knows, without `self` or `cls` where the call supplies it."""
     callee = called(callee)
-    places = history(callee).places
-    classes = classes_among(places)
+    targets = history(callee).targets
+    classes = classes_among(targets)
     is_class = union(classes.values())
     # A function that is read from its class, as in `Optimizer.step(self)`, is not bound.
-    is_unbound = union(classes_among(history(callee.first(-1)).places).values())
+    is_unbound = union(classes_among(history(callee.first(-1)).targets).values())
     found = []
-    for text, releases in targets(places, "("):
+    for text, releases in facts_after(targets, "("):
         first = text.partition(",")[0]
         bound = releases & is_class
         if first in ("self", "cls"):
@@ -55,7 +55,7 @@ def signatures(callee: Name) -> list[tuple[Signature, ReleaseSet]]:
         found += [(_parsed(text, 1), bound), (_parsed(text, 0), releases - bound)]
     # A class with no `__new__` of its own takes what its `__init__` takes.
     has_own = union(releases for _, releases in found)
-    for text, releases in targets(inherited(classes, "__init__"), "("):
+    for text, releases in facts_after(inherited(classes, "__init__"), "("):
         found.append((_parsed(text, 1), releases - has_own))
     return [(signature, releases) for signature, releases in found if releases]
 
@@ -67,7 +67,7 @@ def releases_where(callee: Name, holds: Callable[[Signature], object]) -> Releas
 
 def keyword_history(callee: Name, keyword: str) -> tuple[ReleaseSet, ReleaseSet]:
     """The releases that name the keyword, and those that would refuse it."""
-    present = releases_where(callee, lambda each: each.names(keyword))
+    present = releases_where(callee, lambda signature: signature.names(keyword))
     refusing = releases_where(callee, lambda signature: not signature.takes_any_keyword)
     # torch 1.12's `load` hands weights_only= on to pickle, which raises. A keyword that no release
     # names may well be meant for such foreign code, so it is not counted as refused.

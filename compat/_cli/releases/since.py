@@ -38,8 +38,8 @@ def answer(text: str, style: str) -> str:
     elif question["positions"]:
         count = question["positions"].count("_")
         shown += f"({', '.join('_' * count)})"
-        present = releases_where(name, lambda each: each.takes_positions(count))
-        absent |= releases_where(name, lambda each: not each.takes_positions(count))
+        present = releases_where(name, lambda signature: signature.takes_positions(count))
+        absent |= releases_where(name, lambda signature: not signature.takes_positions(count))
     if not present:
         raise _never(shown, framework, absent)
     if style == "json":

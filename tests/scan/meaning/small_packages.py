@@ -743,7 +743,11 @@ FROM_OLDER = {
         "CP301 torch.where with too few arguments is new in 1.2",
         "torch.where(torch.ones(1) > 0)",
     ),
-    "a special method": ("1.0", "CP301 torch.Tensor.__dlpack__ is new in 1.10", "torch.ones(1).__dlpack__"),
+    "a special method": (
+        "1.0",
+        "CP301 torch.Tensor.__dlpack__ is new in 1.10",
+        "torch.ones(1).__dlpack__",
+    ),
     "too many positions": (
         "1.7",
         "CP302 torch.optim.lr_scheduler._LRScheduler with 3 positional arguments "

@@ -5,8 +5,8 @@ import sys
 import pytest
 from generated_packages import Generator, scanned, verdict
 
-from compat._cli.scan import files as first_pass
-from compat._cli.scan.judging import Judge
+from compat._cli.scan.first_pass import one_file as first_pass
+from compat._cli.scan.second_pass.judging import Judge
 from scanning import cases, command, files_in, write_files
 
 needs_match = pytest.mark.skipif(sys.version_info < (3, 10), reason="this Python lacks `match`")

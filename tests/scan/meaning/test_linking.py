@@ -6,7 +6,7 @@ from pathlib import Path
 from small_packages import CLEAN, FAULTY, FROM_OLDER, package
 
 import compat
-from compat._cli.scan.meaning.guesses import is_a_tensors
+from compat._cli.scan.meaning.guesses import is_tensor_attribute
 from releases import require
 from scanning import cases, write_files
 
@@ -109,8 +109,8 @@ def test_a_real_vendored_copy_under_another_name(scan, tmp_path):
 def test_the_names_of_numpy_and_the_builtins_are_never_taken_for_a_tensors():
     numpy = require("numpy")
     owners = [numpy, numpy.ndarray, numpy.linalg, str, bytes, list, dict, set, float, memoryview]
-    assert [name for owner in owners for name in dir(owner) if is_a_tensors(name)] == []
-    assert is_a_tensors("untyped_storage")
+    assert [name for owner in owners for name in dir(owner) if is_tensor_attribute(name)] == []
+    assert is_tensor_attribute("untyped_storage")
 
 
 def test_the_order_and_the_summary(scan):

@@ -1,4 +1,10 @@
-"""The call graph: which lines import a module, and which may call a function."""
+"""The call graph: which lines import a module, and which may call a function.
+
+    self._wrap()      # may call `_wrap` of this class, of its ancestors or of its subclasses
+    other._wrap()     # the class is unknown, so it may call any `_wrap` in the project
+
+Where the graph is in doubt it has too many edges, so that no line seems better guarded than it is.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +34,10 @@ class Site(NamedTuple):
 
 
 class AnyNamed(NamedTuple):
-    """Stands between many mentions of a name and the many units that they may mean.
+    """One node for every function of some name, which any mention of that name may call.
 
-    Joining each to each would take quadratic time where every file has its own `_init_weights`.
+    An edge from each mention to each function would take quadratic time in a project where
+    every file has its own `_init_weights`.
     """
 
     home: str
@@ -61,7 +68,10 @@ class Callers:
         self._local: dict[tuple[str, str], dict[int, list[Site]]] = {}
 
     def importers(self, path: str) -> list[Site]:
-        """A package's own modules do not count, since it has loaded before they run."""
+        """The lines that import a module.
+
+        For a package, its own modules do not count, since it has started to load before they run.
+        """
         base = imports.base_of(path)
         summaries = self._project.summaries_with(path, IMPORTS, base)
         outside = [s for s in summaries if s.path != path and not imports.is_within(s.path, base)]
@@ -79,7 +89,7 @@ class Callers:
         return self._imports[summary.path]
 
     def of(self, callee: Callee) -> tuple[list[Site], list[AnyNamed]]:
-        """The lines that may mean a function or a class, and the names that stand for more."""
+        """The lines that may call a function or a class, and the shared nodes of further ones."""
         if isinstance(callee, AnyNamed):
             mentions = self._mentions[callee[:3]]
             return mentions.of_a_method if callee.is_method else mentions.of_a_function, []
@@ -101,7 +111,7 @@ class Callers:
         return sites, [anywhere] if others else []
 
     def _in_its_file(self, path: str, name: str) -> dict[int, list[Site]]:
-        """The bare mentions of a name, under each unit that they are inside."""
+        """The mentions of a name as a plain variable, listed under each unit around them."""
         if (path, name) not in self._local:
             summary = self._project.summary(path)
             assert summary is not None  # a unit came from it
@@ -145,5 +155,10 @@ class Callers:
 
 def _sites(summary: ModuleSummary, name: str) -> list[tuple[Reference, Site]]:
     references = summary.references.get(name, [])
-    running = [each for each in references if not guards.is_never(each.context.guard)]
-    return [(each, Site(summary.path, each.context, each.is_call)) for each in running]
+    running = [
+        reference for reference in references if not guards.is_never(reference.context.guard)
+    ]
+    return [
+        (reference, Site(summary.path, reference.context, reference.is_call))
+        for reference in running
+    ]

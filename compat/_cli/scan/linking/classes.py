@@ -1,4 +1,13 @@
-"""The project's classes: their ancestors, and which of them has an attribute."""
+"""The project's classes: their ancestors, and which of them has an attribute.
+
+    class Base(torch.nn.Module): ...
+    class Net(Base):
+        def go(self):
+            self.compile()
+
+Neither `Net` nor `Base` defines `compile`, so Python finds it in torch's class. The call is then a
+use of `Module.compile`, which the index can judge.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +26,13 @@ from ..meaning.values import (
     is_ambiguous,
     settled,
 )
-from .project import Project, home, is_test
+from .project import ProjectSummaries, home, is_test
 
 _ADD_NOTHING = ("abc.", "builtins.", "typing")  # bases from these have no attribute of interest
 
 
 class Classes:
-    def __init__(self, project: Project, resolve: Callable[[Value], Value]) -> None:
+    def __init__(self, project: ProjectSummaries, resolve: Callable[[Value], Value]) -> None:
         self._project = project
         self._resolve = resolve
         self._lineages: dict[Defined, list[Value]] = {}
@@ -49,10 +58,13 @@ class Classes:
         return self._lineages[kind]
 
     def holder(self, owner: Any, name: str) -> Value:
-        """The class in which Python finds the attribute. A framework's comes as its instance."""
+        """The class in which Python finds the attribute, or None if that is unknown.
+
+        If that is a framework's class and the owner is an object, the answer is an instance of it.
+        """
         kind = owner if type(owner) is Defined else owner.kind
         lineage = self.lineage(kind)
-        # An abstract class is mixed into others, whose own bases may come first.
+        # An abstract class is mixed into others. Its `super()` may then be any of their bases.
         if type(owner) is Super and Foreign("abc.ABC") in lineage:
             return None
         for base in lineage[type(owner) is Super :]:
@@ -119,7 +131,9 @@ def _as_a_base(value: Value) -> Value:
     if is_ambiguous(value):
         return each_option(value, lambda option: option if type(option) is Name else None)
     value = settled(value)
-    return value if type(value) in (Defined, Name, Foreign) else None
+    if type(value) in (Defined, Name, Foreign):
+        return value
+    return None
 
 
 def _having(base: Value, name: str, *, is_on_the_class: bool) -> Value:
@@ -129,7 +143,9 @@ def _having(base: Value, name: str, *, is_on_the_class: bool) -> Value:
             base, lambda option: _having(option, name, is_on_the_class=is_on_the_class)
         )
     holder = base if is_on_the_class or base is None else operations.call(base, "", ())
-    return holder if type(holder) is Name and history(holder.then(name)).present else None
+    if type(holder) is Name and history(holder.then(name)).present:
+        return holder
+    return None
 
 
 def _takes(summary: ModuleSummary, name: str, keywords: tuple[str, ...]) -> bool:

@@ -1,4 +1,9 @@
-"""`--deps`: following imports into the packages that are installed beside the tool."""
+"""`--deps`: following imports into the packages that are installed beside the tool.
+
+    import gpytorch    # imports linear_operator, whose top level uses a name that torch removed
+
+Only what runs at import is followed. Each module is found on disk, and none is run.
+"""
 
 from __future__ import annotations
 
@@ -35,8 +40,10 @@ def loaded_modules(
     queue: deque[Loaded] = deque()
     seen: dict[tuple[str, Caught], ReleaseSet] = {}
 
-    def follow(each: Import, releases: ReleaseSet, caught: Caught, chain: tuple[str, ...]) -> None:
-        for name, path in _files_of(each):
+    def follow(
+        statement: Import, releases: ReleaseSet, caught: Caught, chain: tuple[str, ...]
+    ) -> None:
+        for name, path in _files_of(statement):
             new = (
                 releases
                 - seen.get((path, caught), NOTHING)
@@ -49,25 +56,25 @@ def loaded_modules(
 
     own_paths = {summary.path for summary in own.values()}
     for shown, summary in own.items():
-        for each in summary.imports:
-            if type(each.module) is Foreign and any(_files_of(each)):
-                releases = reach.runs_on(summary.path, each.context, wanted, None)
-                follow(each, releases, each.context.caught, (shown,))
+        for statement in summary.imports:
+            if type(statement.module) is Foreign and any(_files_of(statement)):
+                releases = reach.runs_on(summary.path, statement.context, wanted, None)
+                follow(statement, releases, statement.context.caught, (shown,))
     while queue:
         loaded = queue.popleft()
         yield loaded
-        for each in loaded.summary.imports:
-            if each.context.unit == MODULE_UNIT:
+        for statement in loaded.summary.imports:
+            if statement.context.unit == MODULE_UNIT:
                 releases = loaded.releases & linker.may_hold(
-                    each.context.guard, loaded.summary.path
+                    statement.context.guard, loaded.summary.path
                 )
-                follow(each, releases, loaded.caught | each.context.caught, loaded.chain)
+                follow(statement, releases, loaded.caught | statement.context.caught, loaded.chain)
 
 
 def not_installed(own: Iterable[ModuleSummary]) -> list[str]:
     """The top-level packages that these files import, and that cannot be followed."""
-    modules = [each.module for summary in own for each in summary.imports]
-    names = {each.path.partition(".")[0] for each in modules if type(each) is Foreign}
+    modules = [statement.module for summary in own for statement in summary.imports]
+    names = {module.path.partition(".")[0] for module in modules if type(module) is Foreign}
     return sorted(name for name in names if not is_installed(name))
 
 
@@ -100,7 +107,9 @@ def _installed(name: str) -> str:
     if spec is None or name == "compat":
         return ""
     base = next(iter(spec.submodule_search_locations or []), imports.base_of(spec.origin or ""))
-    return "" if os.path.dirname(base) in (_STANDARD_LIBRARY, "") else base
+    if os.path.dirname(base) in (_STANDARD_LIBRARY, ""):
+        return ""
+    return base
 
 
 def _spec(name: str) -> ModuleSpec | None:

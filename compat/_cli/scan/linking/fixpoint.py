@@ -1,4 +1,11 @@
-"""Spreading sets of releases along the edges of a graph that may have circles."""
+"""Spreading sets of releases along the edges of a graph that may have circles.
+
+    def _a(): _b()
+    def _b(): _a()
+    if torch.__version__ >= "2.4": _a()
+
+Each function runs wherever one of its callers does. The circle adds nothing, so both run from 2.4.
+"""
 
 from __future__ import annotations
 

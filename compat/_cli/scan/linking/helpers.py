@@ -1,4 +1,11 @@
-"""The words in the project's own helpers, which may show that a gate is right after all."""
+"""What the project's own helpers mention, which may show that a gate is right after all.
+
+    def is_torch_version(sign, bound):
+        return SIGNS[sign](parse(parse(torch.__version__).base_version), parse(bound))
+
+The rules about gates see one file at a time. To them `is_torch_version(">", "2.4.0")` seems to
+mistake 2.4.0+cu121 for a later release. This helper reads `.base_version`, so there is no fault.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +34,8 @@ def _words_behind(linker: Linker, helper: Value, near: str, depth: int = 3) -> s
         return set()
     words = set(summary.mentions.get(name, ()))
     members = summary.units[MODULE_UNIT].members
-    # With no definition here, the name is passed on from another module.
+    # Follow each name that the definition uses. If there is no definition, this file only imports
+    # the helper from another, so follow the helper's own name.
     for word in words - {name} if words else {name}:
         words |= summary.mentions.get(word) or _words_behind(
             linker, members.get(word), path, depth - 1

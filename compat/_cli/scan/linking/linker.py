@@ -1,4 +1,12 @@
-"""Answering the queries that one file alone could not, and so finishing its values and guards."""
+"""Answering the queries that one file alone could not, and so finishing its values and guards.
+
+    from .utils import at_least    # def at_least(bound): return torch.__version__ >= bound
+    if at_least("2.4"):
+
+The condition was left as two queries: what is `at_least` in utils.py, and what does it return for
+"2.4"? The linker looks the function up in that file's summary, and works out its result with that
+argument. `Query` in `meaning/values.py` lists every kind of query.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +39,7 @@ from ..meaning.values import (
     settled,
 )
 from .classes import Classes
-from .project import Project
+from .project import ProjectSummaries
 from .stars import Stars
 
 _MAX_DEPTH = 120  # of operations that are followed one inside another
@@ -45,17 +53,20 @@ class Frame:
     def __init__(self, function: int | None, arguments: dict[int | str, Value]) -> None:
         self.function = function  # its unit, or None outside any call
         self.arguments = arguments
-        # By the identity of a value or a guard. Each entry holds that too, to keep the identity.
+        # The key is the id() of a value or a guard. The entry also holds that object, since Python
+        # may reuse the id of one that has been freed.
         self.answers: dict[int, tuple[object, Any]] = {}
 
 
 class Linker:
-    def __init__(self, project: Project, allowed: ReleaseSet) -> None:
+    def __init__(self, project: ProjectSummaries, allowed: ReleaseSet) -> None:
         self.project = project
         self._top = self._frame = Frame(None, {})
-        # For a module that is being imported. Its own imports are not followed in turn.
+        # Answers about whether an import succeeds. In this frame the imported module's own
+        # imports are not followed, or one question could read the whole project.
         self._importing = Frame(None, {})
-        self._of_uses = Frame(None, {})  # no other file needs these answers, so they are let go
+        # Answers about the uses of one file, which are dropped when the next file starts.
+        self._of_uses = Frame(None, {})
         self._frames: dict[str, Frame] = {}  # by arguments, while the outermost call is followed
         self._open_frames = self._depth = 0
         self._near = ""  # the file whose use is being linked
@@ -91,7 +102,7 @@ class Linker:
         return found
 
     def _start(self, near: str) -> None:
-        """Afresh, since an error may have ended the last question midway."""
+        """Reset the state, since an error may have ended the last question midway."""
         self._near, self._frame, self._depth, self._open_frames = near, self._top, 0, 0
 
     def _in_frame(self, frame: Frame, work: Callable[[Any], Any], given: object) -> Any:
@@ -134,7 +145,9 @@ class Linker:
             return kind(self._guard(value.guard))
         if kind is Items:
             return Items(self._resolve(value.values))
-        return tuple(map(self._resolve, value)) if kind is tuple else value
+        if kind is tuple:
+            return tuple(map(self._resolve, value))
+        return value
 
     def _carry_out(self, pending: Pending) -> Value:
         if self._depth > _MAX_DEPTH:
@@ -145,7 +158,8 @@ class Linker:
             found = self._answer_to[pending.operation](*arguments)
         else:
             found = pending.operation(*arguments)
-            # It may have turned into a query. That is new, so its answer is not worth keeping.
+            # With its operands known, the operation may give a query. That object was only just
+            # made, so nobody will ask for it again, and its answer is not stored.
             found = self._carry_out(found) if type(found) is Pending else self._resolve(found)
         self._depth -= 1
         if found is None and not _guesses_at_readable_code(pending, arguments):
@@ -153,19 +167,25 @@ class Linker:
         return found
 
     def _argument(self, function: int, position: int, name: str, default: Value) -> Value:
+        """What the call that is being followed passes for a parameter. Unknown outside one."""
         given = self._frame.arguments
         if function != self._frame.function:
             return None
         return given.get(position, given.get(name, None if "*" in given else default))
 
     def _member(self, owner: Any, name: str) -> Value:
+        """An attribute of one of the project's modules, classes or instances."""
         found = (
             self._in_module(owner, name) if type(owner) is Module else self._in_class(owner, name)
         )
-        # Users set a module's or an object's plain constants, so only a version is taken as it is.
-        return None if type(found) is Constant and not _is_version_like(found) else found
+        # A constant such as `config.DEBUG` is a setting that users may change, so it counts as
+        # unknown. One that looks like a version, such as `MIN_TORCH = "2.4"`, is believed.
+        if type(found) is Constant and not _is_version_like(found):
+            return None
+        return found
 
     def _in_module(self, module: Module, name: str) -> Value:
+        """A name that the module binds, or else a submodule, or else one from a star import."""
         summary = self.project.summary(imports.file_of(module.base))
         members = summary.units[MODULE_UNIT].members if summary else {}
         found = self._at_the_top(members.get(name)) or imports.submodule(module, name)
@@ -182,6 +202,7 @@ class Linker:
         return source if type(source) is Name else None
 
     def _in_class(self, owner: Any, name: str) -> Value:
+        """Every value that the attribute may have, in the class or in a class related to it."""
         holder = self.classes.holder(owner, name)
         if type(holder) is Name or type(holder) is Choice:
             return operations.attribute(holder, name)
@@ -198,7 +219,9 @@ class Linker:
             for other in {*setting, *self.classes.overriding(kind, name)} - {holder}:
                 options += self._given_by(other, name)
         found = choice([(UNKNOWN, option) for option in options])
-        return None if self._is_set_from_outside(holder, name, found) else found
+        if self._is_set_from_outside(holder, name, found):
+            return None
+        return found
 
     def _given_by(self, kind: Defined, name: str) -> list[Value]:
         """What one class's own body and methods make of an attribute."""
@@ -214,23 +237,40 @@ class Linker:
 
     def _through_a_property(self, value: Value) -> Value:
         is_property = type(value) is Defined and self.classes.unit(value).is_property
-        return self._result(value, ()) if is_property else value
+        if is_property:
+            return self._result(value, ())
+        return value
 
     def _is_set_from_outside(self, kind: Defined, name: str, value: Value) -> bool:
-        """For a flag any file counts. A doubt about an object's class would hide its uses."""
+        """Whether code outside the class may overwrite the attribute, so that its value is unknown.
+
+        Any file may overwrite an attribute that holds a gate, so for those the whole project is
+        searched. For any other attribute only the class's own file is. Forgetting a gate reports
+        more, which is safe, but forgetting an object's class would hide the faults in its uses.
+        """
         if type(value) in (Truth, Choice) and type(settled(value)) is not Name:
             return self.classes.is_stored_anywhere(kind.path, name)
         summary = self.project.summary(kind.path)
         return type(value) is not Defined and summary is not None and name in summary.stored
 
     def _base_with(self, owner: Value, name: str) -> Value:
+        """The framework's class from which one of the project's inherits the attribute."""
         holder = self.classes.holder(owner, name)
-        return holder if type(holder) in (Name, Choice) else None
+        if type(holder) in (Name, Choice):
+            return holder
+        return None
 
     def _unless_defined(self, guess: Name, name: str, keywords: tuple[str, ...]) -> Value:
-        return None if self.classes.defines(self._near, name, keywords) else guess
+        """An unknown object's guessed class, unless the project has such an attribute itself."""
+        if self.classes.defines(self._near, name, keywords):
+            return None
+        return guess
 
     def _stand_in(self, given: Value, method: str, keyword: str) -> Value:
+        """For a layer of the project's own that torch will call in place of one of its layers.
+
+        The answer is torch's class if the layer cannot take the keyword that torch passes.
+        """
         theirs = named(method)
         own = self._in_class(given, theirs.parts[-1]) if type(given) is Instance else None
         if type(given) is not Instance or type(own) is not Defined:
@@ -239,9 +279,12 @@ class Linker:
         if any(base.parts[-1] in theirs.parts for base in bases):
             return None  # a subclass of torch's own class is reported where it is defined
         takes = self.classes.unit(own).parameters
-        return theirs.first(-1) if {keyword, "**"}.isdisjoint(takes) else None
+        if {keyword, "**"}.isdisjoint(takes):
+            return theirs.first(-1)
+        return None
 
     def _result(self, callee: Any, arguments: Arguments) -> Value:
+        """What calling one of the project's functions, classes or instances gives."""
         if type(callee) is Instance:  # calling a torch module runs its forward
             forward = self._in_class(callee, "forward")
             return self._at_the_top(operations.call(forward, "", arguments))
@@ -254,6 +297,7 @@ class Linker:
     def _in_call(
         self, callee: Defined, arguments: Arguments, work: Callable[[Any], Any], given: object
     ) -> Any:
+        """Do `work(given)` as if inside a call of the function with these arguments."""
         if not self.classes.unit(callee).tests_arguments or self._open_frames == _MAX_FRAMES:
             return self._in_frame(self._top, work, given)
         passed = {key: value if type(value) in _PASSED_ON else None for key, value in arguments}
@@ -268,9 +312,10 @@ class Linker:
         return found
 
     def _returns(self, callee: Value, arguments: Arguments) -> Value:
+        """Whether a call returns. It is false on the releases where a gate makes it raise."""
         callee = settled(callee)
         if callee is None or type(callee) is Foreign:
-            return None  # so its name is believed, if that says anything
+            return None  # its code cannot be read, so any guess from its name will be used
         if type(callee) is Defined and self.classes.unit(callee).is_class:
             callee = self._constructor(callee)
         if type(callee) is not Defined:
@@ -280,11 +325,16 @@ class Linker:
 
     def _constructor(self, kind: Defined) -> Value:
         holder = self.classes.holder(Instance(kind), "__init__")
-        return (
-            self.classes.unit(holder).members.get("__init__") if type(holder) is Defined else None
-        )
+        if type(holder) is Defined:
+            return self.classes.unit(holder).members.get("__init__")
+        return None
 
     def _loads(self, module: Value, name: str, caught: Caught) -> Value:
+        """Whether importing one of the project's modules succeeds.
+
+        It is false where a gate makes the module raise. It is also false where one of the module's
+        own imports fails with an error that the importer catches, since that is a probe.
+        """
         if self._frame is self._importing or type(module) is not Module:
             return Truth(ALWAYS)
         inner = imports.submodule(module, name) if name else None
@@ -309,8 +359,13 @@ def _guesses_at_readable_code(pending: Pending, arguments: tuple[Any, ...]) -> b
 
 
 def _refused(finishes: Known) -> ReleaseSet:
-    """Where a gate makes some code raise. Code that always raises is there to be overridden."""
-    return EVERYTHING - finishes.may_be_true if finishes.may_be_true else NOTHING
+    """The releases on which a gate makes some code raise.
+
+    A function that raises on every release is an abstract one, and is not counted as refusing any.
+    """
+    if finishes.may_be_true:
+        return EVERYTHING - finishes.may_be_true
+    return NOTHING
 
 
 def _is_version_like(constant: Constant) -> bool:

@@ -1,7 +1,12 @@
 """The summaries of a project's files. Every question about the project is asked of these.
 
-A summary is unpacked only when it is needed, and a file is read only if it may matter. So a scan of
-one file has the same view as a scan of them all.
+    summaries.files_with("pkg/amp.py", REFERS_TO, "_wrap")    # the files that mention `_wrap`
+
+A summary is unpacked only when it is needed. A file that was not named is read only if its text has
+the word that is asked for. So a scan of one file gets the same answers as a scan of them all,
+without reading them all.
+
+A file's *home* is the folder whose files may import it, which is usually the project's root.
 """
 
 from __future__ import annotations
@@ -28,7 +33,7 @@ class Packed(NamedTuple):
 
     keys: tuple[str, ...]
     summary: bytes
-    uses: bytes  # apart, as they are half of the memory, and only their own file needs them
+    uses: bytes  # kept apart, since they are half of the bytes and no other file needs them
 
 
 def packed(summary: ModuleSummary, uses: list[Use]) -> Packed:
@@ -52,7 +57,9 @@ def home_of(folder: str) -> str:
     """The folder whose files may import those in this one, or use what they define."""
     root, path = project_of(Path(folder)).root, Path(folder)
     is_inside = root in [path, *path.parents] and "site-packages" not in path.parts
-    return str(root) if is_inside else imports.top_package(folder) or folder
+    if is_inside:
+        return str(root)
+    return imports.top_package(folder) or folder
 
 
 def home(path: str) -> str:
@@ -79,7 +86,7 @@ class _Home:
         self.searched: set[str] = set()
 
 
-class Project:
+class ProjectSummaries:
     def __init__(self, named: dict[str, Packed | None], summarize: Summarize) -> None:
         self._packed: dict[str, Packed | None] = dict(named)
         self._summarize = summarize
@@ -87,7 +94,7 @@ class Project:
         self._homes: dict[str, _Home] = {}
 
     def summary(self, path: str) -> ModuleSummary | None:
-        """None for a file that cannot be read. Its own scan says why."""
+        """None for a file that cannot be read. If that file was named, its failure is reported."""
         if path not in self._summaries:
             real = path if path in self._packed or not path else real_path(path)
             if real and real not in self._packed:
@@ -105,13 +112,18 @@ class Project:
         return uses
 
     def files_with(self, near: str, kind: str, word: str) -> list[str]:
-        """The files in the home of `near` whose summary has the key. A path's word is its end."""
+        """The files in the home of `near` whose summary has the key `kind + word`.
+
+        If the word is a path, the files' text is searched for its last part, such as `utils`,
+        since that is what an import statement spells.
+        """
         return self._index(near, os.path.basename(word)).get(kind + word, [])
 
     def summaries_with(self, near: str, kind: str, word: str) -> list[ModuleSummary]:
-        """Those of `files_with` that have a say about `near`, and its own.
+        """The summaries of `files_with`, and that of `near` itself.
 
-        What a test does decides nothing for a package.
+        Tests are left out unless `near` is one. A test may call a private function with no guard,
+        and that must not make the package's own code look unguarded.
         """
         paths = [
             path for path in self.files_with(near, kind, word) if is_test(near) or not is_test(path)
@@ -124,7 +136,7 @@ class Project:
         return [key[len(LOADS) :] for key in keys if key.startswith(LOADS + framework)]
 
     def _index(self, near: str, word: str) -> dict[str, list[str]]:
-        """The files by their keys. It has at least every file with the word in its text."""
+        """The home's files by their keys, after reading every file whose text has the word."""
         folder = home(near)
         if folder not in self._homes:
             found = self._homes[folder] = _Home(folder)
@@ -142,7 +154,8 @@ class Project:
             if text is None:
                 found.unindexed[path] = _bytes_of(path)
         needle = word.encode()
-        # Only a notebook in UTF-16 has a zero byte, and there no word can be found so simply.
+        # A notebook in UTF-16 starts with a zero byte. A search of its bytes would miss the word,
+        # so it is always read.
         texts = found.unindexed.items()
         return [path for path, text in texts if text and (needle in text or b"\0" in text[:4])]
 

@@ -1,4 +1,10 @@
-"""Which of a module's star imports provides a name."""
+"""Which of a module's star imports provides a name.
+
+    from .flags import *               # which may itself have star imports
+    from torch.distributed import *
+
+A name that the module does not bind itself is looked for in these, the nearest first.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +12,11 @@ from ...releases.history import Name, history
 from ..meaning import imports
 from ..meaning.summary import MODULE_UNIT
 from ..meaning.values import Module, Value
-from .project import Project
+from .project import ProjectSummaries
 
 
 class Stars:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectSummaries) -> None:
         self._project = project
         self._imported: dict[Module, list[Value]] = {}
         self._tables: dict[Module, tuple[dict[str, Module], list[Value]]] = {}
@@ -22,10 +28,10 @@ class Stars:
         queue = [start]
         for module in queue:
             found = self._sources.get((module, name))
-            if not found and (module, name) in self._sources:  # nothing lies beyond this one
+            if not found and (module, name) in self._sources:  # searched before, in vain
                 continue
             names, further = self._table(module)
-            frameworks = [each for each in further if type(each) is Name]
+            frameworks = [source for source in further if type(source) is Name]
             found = found or names.get(name) or _with_name(frameworks, name)
             if found:
                 on_the_way: Module | None = module
@@ -41,7 +47,7 @@ class Stars:
         return None
 
     def _table(self, module: Module) -> tuple[dict[str, Module], list[Value]]:
-        """The names that its star imports bind themselves, and those that may pass more on."""
+        """The names that the starred modules bind, and the modules that may have more."""
         if module not in self._tables:
             names: dict[str, Module] = {}
             further: list[Value] = []
@@ -60,7 +66,9 @@ class Stars:
         if module not in self._imported:
             summary = self._project.summary(imports.file_of(module.base))
             statements = summary.imports if summary else []
-            self._imported[module] = [each.module for each in statements if each.name == "*"]
+            self._imported[module] = [
+                statement.module for statement in statements if statement.name == "*"
+            ]
         return self._imported[module]
 
 

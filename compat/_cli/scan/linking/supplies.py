@@ -45,7 +45,9 @@ class Supplies:
         classes, name = self._linker.classes, problem.name
         if problem.change:  # an environment variable may undo the change
             switch = problem.change.switch
-            return EVERYTHING if switch and classes.is_stored_anywhere(near, switch) else NOTHING
+            if switch and classes.is_stored_anywhere(near, switch):
+                return EVERYTHING
+            return NOTHING
         may_be_inherited = _may_be_of_a_subclass(use, problem)
         if may_be_inherited and classes.has_a_subclass_with(near, name.first(-1), name.parts[-1]):
             return EVERYTHING

@@ -1,4 +1,10 @@
-"""What an annotation says that a variable holds."""
+"""What an annotation says that a variable holds.
+
+    def step(x: Optional[torch.Tensor], model: "Net"):
+
+Here `x` counts as a tensor and `model` as an instance of the project's class `Net`, so the scan can
+check the attributes that are read from them.
+"""
 
 from __future__ import annotations
 

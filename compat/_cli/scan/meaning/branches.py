@@ -1,4 +1,13 @@
-"""Trying each way through a statement, and going on after them."""
+"""Reading each way through an `if`, a `try` or a `match`, and merging them afterwards.
+
+    if torch.__version__ >= "2.4":
+        wrap = torch.amp.custom_fwd
+    else:
+        wrap = None
+
+Each branch is read from the same starting state. Afterwards `wrap` is a `Choice` of the two values,
+and each option remembers the releases on which its branch runs.
+"""
 
 from __future__ import annotations
 
@@ -29,16 +38,16 @@ def read_branch(reading: Reading, starts: Guard, read: Callable[[], None]) -> Br
 
 def join(reading: Reading, before: Guard, branches: list[Branch]) -> None:
     """Go on after the branches, of which one has run."""
-    unhindered = all(each.ends is each.starts for each in branches)
-    going_on = [each for each in branches if not guards.is_never(each.ends)]
-    is_same = unhindered or any(each.ends is before for each in branches)
-    reading.at.reached = before if is_same else guards.any_of(each.ends for each in going_on)
+    unhindered = all(branch.ends is branch.starts for branch in branches)
+    going_on = [branch for branch in branches if not guards.is_never(branch.ends)]
+    is_same = unhindered or any(branch.ends is before for branch in branches)
+    reading.at.reached = before if is_same else guards.any_of(branch.ends for branch in going_on)
     changed_in: dict[str, list[Branch]] = {}
     for branch in going_on:
         for name in branch.changes:
             changed_in.setdefault(name, []).append(branch)
     for name, changing in changed_in.items():
-        options = [(each.ends, each.changes[name]) for each in changing]
+        options = [(branch.ends, branch.changes[name]) for branch in changing]
         earlier = reading.at.scope.names.get(name)
         if len(changing) < len(going_on):
             # Listing the other branches for each name would take quadratic time in a long chain.

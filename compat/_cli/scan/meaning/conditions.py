@@ -1,8 +1,11 @@
 """Whether a value is true, as a guard.
 
-Only a gate, a probe or a test of the device decides that. A constant flag may be true or false,
-since someone may set it. A constant counts only as one option of a choice that a gate makes, or as
-the argument of the very call that is being followed.
+    if hasattr(torch, "compile"):    # true from torch 2.0, and false before
+    if USE_COMPILE:                  # true or false on any release, even if it is set to False
+
+Only a gate, a probe or a test of the device decides a condition. A constant flag does not, since
+someone may change it. A constant counts in two cases only: where a gate chooses between constants,
+and where it is an argument of the call that the linker is following.
 """
 
 from __future__ import annotations
@@ -42,14 +45,16 @@ def truth(value: Value) -> Guard:
     if is_an_argument(value):
         value = pending(_is_true_argument, value)
     if type(value) is Pending:
-        return guards.Question(value, value.size, truth(value.guess))
+        return guards.Deferred(value, value.size, truth(value.guess))
     return UNKNOWN
 
 
 def _literal_truth(value: Value) -> Guard:
     if type(value) is Constant and not isinstance(value.value, list):  # a list may be filled later
         return ALWAYS if value.value else NEVER
-    return ALWAYS if _is_a_definition(value) else truth(value)
+    if _is_a_definition(value):
+        return ALWAYS
+    return truth(value)
 
 
 def _is_true_argument(value: Value) -> Value:
@@ -65,7 +70,9 @@ def is_identical(value: Value, other: Value) -> Guard:
     # `a and b` need not be a bool, so the test may be false whatever the gate answers.
     is_a_bool = type(value) is Truth and bool(value.gates)
     agrees = truth(value) if other.value else guards.negated(truth(value))
-    return agrees if is_a_bool else guards.both(agrees, UNKNOWN)
+    if is_a_bool:
+        return agrees
+    return guards.both(agrees, UNKNOWN)
 
 
 def _is_none(value: Value) -> Guard:
@@ -79,7 +86,9 @@ def _is_none(value: Value) -> Guard:
 def _is_literally_none(value: Value) -> Guard:
     if type(value) is Constant:
         return ALWAYS if value.value is None else NEVER
-    return NEVER if _is_a_definition(value) or type(value) is Installed else _is_none(value)
+    if _is_a_definition(value) or type(value) is Installed:
+        return NEVER
+    return _is_none(value)
 
 
 def _is_none_argument(value: Value) -> Value:
@@ -94,7 +103,7 @@ def _is_a_definition(value: Value) -> bool:
     """Whether this is a module, a class or a function, and so is true and is not None."""
     if type(value) is Name:
         is_imported = len(value.parts) <= value.imported + 1
-        return is_imported or any(key and CALL not in key for key in history(value).places)
+        return is_imported or any(key and CALL not in key for key in history(value).targets)
     return type(value) in (Module, Defined)
 
 
@@ -107,7 +116,7 @@ def is_of_class(value: Value, kind: Value) -> Value:
 
 
 def is_something(value: Value) -> Value:
-    """A test that None fails, and that any other value may fail too."""
+    """For a test such as `callable(x)`, which is false for None, and otherwise unknown."""
     if type(value) is not Choice:
         return None
     return Truth(guards.both(guards.negated(_is_none(value)), UNKNOWN))
@@ -116,7 +125,9 @@ def is_something(value: Value) -> Value:
 def _is_text_argument(value: Value) -> Value:
     if type(value) is Constant:
         return Truth(ALWAYS if isinstance(value.value, str) and not value.is_parsed else NEVER)
-    return Truth(NEVER) if type(value) is Installed and value.form is Form.PARSED else None
+    if type(value) is Installed and value.form is Form.PARSED:
+        return Truth(NEVER)
+    return None
 
 
 def probe(left: Value, sign: str, right: Value) -> Guard | None:
@@ -146,9 +157,13 @@ def exists(name: Name) -> Guard:
 
 def can_be_imported(dotted: str) -> Guard:
     is_a_submodule = "." in dotted and dotted.partition(".")[0] in FRAMEWORKS
-    return exists(named(dotted, dotted.count(".") + 1)) if is_a_submodule else UNKNOWN
+    if is_a_submodule:
+        return exists(named(dotted, dotted.count(".") + 1))
+    return UNKNOWN
 
 
 def _known_if_ever(present: ReleaseSet, absent: ReleaseSet) -> Guard:
     """A vendor's build may have a name that no release has, so nothing is known of such a name."""
-    return guards.known(present, absent) if present else UNKNOWN
+    if present:
+        return guards.known(present, absent)
+    return UNKNOWN

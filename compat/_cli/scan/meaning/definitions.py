@@ -1,4 +1,13 @@
-"""Reading the definitions of functions and classes into units."""
+"""Reading `def` and `class`. Each becomes a *unit*: a piece of code with callers of its own.
+
+    def _wrap(f):
+        return torch.amp.custom_fwd(f) if IS_NEW else f
+
+    IS_NEW = torch.__version__ >= "2.4"
+
+A function's body may use names that the module binds further down, as `IS_NEW` is here. So the body
+is put aside, and read once the code around it has been read. A class's body runs at once.
+"""
 
 from __future__ import annotations
 
@@ -45,16 +54,19 @@ _MAX_HELPER_STATEMENTS = 30  # a longer function is not taken for a helper that 
 
 
 def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlock) -> None:
-    decorators = [last_name(each) for each in node.decorator_list]
+    decorators = [last_name(decorator) for decorator in node.decorator_list]
     owner = reading.summary.units[reading.at.parent]
     unit = _unit(reading, node)
     unit.takes_self = owner.is_class and "staticmethod" not in decorators
-    unit.is_property = any(each.endswith("property") for each in decorators)
+    unit.is_property = any(decorator.endswith("property") for decorator in decorators)
     parameters = parameters_of(node.args)
-    unit.parameters = (*(each.arg for each in parameters), *["**"] * bool(node.args.kwarg))
+    unit.parameters = (
+        *(parameter.arg for parameter in parameters),
+        *["**"] * bool(node.args.kwarg),
+    )
     unit.is_lazy = isinstance(node, ast.AsyncFunctionDef)
     defaults = _defaults(reading, node.args)
-    values = {each.arg: _declared(reading, each.annotation) for each in parameters}
+    values = {parameter.arg: _declared(reading, parameter.annotation) for parameter in parameters}
     for collecting in filter(None, (node.args.vararg, node.args.kwarg)):
         values[collecting.arg] = None
     declared_result = _declared(reading, node.returns)
@@ -128,7 +140,10 @@ def _bind_parameters(
 
 
 def _bind_remembered_answer(reading: Reading, node: ast.FunctionDef) -> None:
-    """A global that starts as None, and that only this function sets, holds what it works out."""
+    """For a function that works its answer out once, and keeps it in a global variable.
+
+    If the variable starts as None and nothing else assigns it, it can hold only that answer.
+    """
     for statement in node.body:
         for name in statement.names if isinstance(statement, ast.Global) else ():
             if reading.volatile.get(name) == [node] and _starts_as_none(reading, name):
@@ -157,7 +172,10 @@ def _finish_function(reading: Reading, unit: Unit, declared_result: Value) -> No
 
 
 def record_attributes(reading: Reading) -> None:
-    """What a method leaves on `self` as it ends. Any of the methods may have run last."""
+    """Add what a method leaves on `self` to its class's attributes.
+
+    The methods may run in any order, so an attribute may have the value that any of them gave it.
+    """
     if reading.at.instance is None:
         return
     attributes = reading.summary.units[reading.at.instance.kind.unit].attributes
@@ -172,7 +190,7 @@ def record_attributes(reading: Reading) -> None:
 def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) -> None:
     unit = _unit(reading, node)
     unit.is_class = True
-    unit.bases = tuple(evaluate(reading, each) for each in node.bases)
+    unit.bases = tuple(evaluate(reading, base) for base in node.bases)
     for base, value in zip(node.bases, unit.bases):
         use_as_a_class_or_function(reading, base, value, Access(Action.SUBCLASS))
     for keyword in node.keywords:
@@ -187,7 +205,7 @@ def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) ->
     reading.at.scope, reading.at.parent = outer, parent
     if (
         reading.at.reached is unit.defined_when or node.decorator_list
-    ):  # a marker stops only the class
+    ):  # a marker skips the class, and not the lines after it
         reading.at.reached = before
     device = guesses.device_named(node.name)
     if device:  # only someone who has the device uses a class such as XPUAccelerator
@@ -196,9 +214,9 @@ def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) ->
 
 def _unit(reading: Reading, node: ast.FunctionDef | ast.ClassDef) -> Unit:
     """Evaluate the decorators, and work out who can reach the definition."""
-    is_run = guards.all_of(_decorated(reading, each) for each in node.decorator_list)
+    is_run = guards.all_of(_decorated(reading, decorator) for decorator in node.decorator_list)
     is_nested = reading.at.scope.kind == "function"
-    is_registered = not all(_only_wraps(reading, each) for each in node.decorator_list)
+    is_registered = not all(_only_wraps(reading, decorator) for decorator in node.decorator_list)
     is_private = (is_nested or guesses.is_private(node.name)) and not is_registered
     return Unit(
         node.name, reading.at.parent, guards.narrowed(reading.at.reached, is_run), is_private
@@ -210,7 +228,9 @@ def _decorated(reading: Reading, decorator: ast.expr) -> Guard:
     if (
         decorator in reading.notes.gates and type(value) is Truth
     ):  # as in `@require_torch_version("2.4")`
-        return value.guard if guesses.demands(last_name(decorator)) else guards.ALWAYS
+        if guesses.demands(last_name(decorator)):
+            return value.guard
+        return guards.ALWAYS
     as_a_decorator = Access(Action.CALL, (), Shape(1, (), is_decorator=True))
     use_as_a_class_or_function(reading, decorator, value, as_a_decorator)
     return _passes(value)
@@ -228,7 +248,9 @@ def _only_wraps(reading: Reading, decorator: ast.expr) -> bool:
 
 def _define(reading: Reading, node: ast.FunctionDef | ast.ClassDef, unit: Unit) -> Defined:
     defined = reading.add_unit(unit)
-    is_setter = any(last_name(each) in ("setter", "deleter") for each in node.decorator_list)
+    is_setter = any(
+        last_name(decorator) in ("setter", "deleter") for decorator in node.decorator_list
+    )
     if not is_setter:
         reading.bind(node.name, Binding(defined))
     return defined

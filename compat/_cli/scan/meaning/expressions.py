@@ -1,4 +1,13 @@
-"""Reading an expression: its value, and the uses and references inside it."""
+"""Reading an expression: its value, and the uses and references inside it.
+
+    HAS_AMP and torch.amp.autocast("cuda")
+
+This gives `torch.amp.autocast` a value, and records one use of it, with the arguments of the call.
+The use's guard includes `HAS_AMP`, since `and` runs its right side only if the left one is true.
+
+There is one function for each kind of node, and `_READERS` at the end lists them. What an operation
+gives for its operands' values is in `operations.py`, which the linker shares.
+"""
 
 from __future__ import annotations
 
@@ -93,7 +102,9 @@ def _spelling_of(reading: Reading, node: ast.expr) -> str:
     if binding is None:
         return last_name(node)
     if binding.expression is not None:
-        return "" if type(binding.expression) is ast.Name else last_name(binding.expression)
+        if type(binding.expression) is ast.Name:
+            return ""
+        return last_name(binding.expression)
     return binding.imported_as or (last_name(node) if binding.is_a_parameter else "")
 
 
@@ -109,7 +120,9 @@ def _constant(reading: Reading, node: Any) -> Value:
     # Such a string may name a function, for getattr or in `__all__`.
     if type(value) is str and value[:1] == "_" and value.isidentifier():
         reading.refer(value, None, is_attribute=True, is_call=False)
-    return None if type(value) is int and value > _MAX_NUMBER else Constant(value)
+    if type(value) is int and value > _MAX_NUMBER:
+        return None
+    return Constant(value)
 
 
 def _name(reading: Reading, node: ast.Name, is_call: bool = False) -> Value:
@@ -184,18 +197,22 @@ def read_attribute(reading: Reading, node: ast.Attribute, owner: Value, access: 
         reading.use(node, found, _shared(Access(access.action, (name,), access.shape)))
     elif access.shape is not None and access.shape.keywords and kind is Instance:
         reading.use(node, operations.attribute(owner, name), access)  # it may be a torch module
-    return operations.attribute(owner, name) if owner is not None else guesses.version_named(name)
+    if owner is not None:
+        return operations.attribute(owner, name)
+    return guesses.version_named(name)
 
 
 def _of_assigned(reading: Reading, node: ast.Attribute, value: Value, access: Access) -> Value:
-    """For `self.name`, where this very method has assigned to it."""
+    """The value of `self.name`, where an earlier line of the same method has assigned it."""
     if access.action is Action.CALL and type(value) is Name:
         reading.use(node, value, access)
     if type(value) in (Truth, Choice, Constant) and type(settled(value)) not in (Name, Installed):
         # Any method that ran in between may have changed a flag.
         from_any_method = operations.attribute(reading.at.instance, node.attr)
         return choice([(UNKNOWN, value), (UNKNOWN, from_any_method)])
-    return guesses.version_named(node.attr) if value is None else value
+    if value is None:
+        return guesses.version_named(node.attr)
+    return value
 
 
 def _use_chain(reading: Reading, node: ast.Attribute, access: Access) -> None:
@@ -243,7 +260,7 @@ def store_attribute(reading: Reading, node: ast.Attribute, binding: Binding) -> 
     framework_owner = settled(owner)
     if type(framework_owner) is Name:
         _use_chain(reading, node, Access(Action.STORE))
-        if not flag(history(framework_owner).places, ":"):  # a config object takes no new name
+        if not flag(history(framework_owner).targets, ":"):  # a config object takes no new name
             patches.record(reading, framework_owner, node.attr, node)
     reading.summary.stored.add(node.attr)
 
@@ -284,7 +301,11 @@ def _call(reading: Reading, node: ast.Call) -> Value:
 def _with_the_version_returned(
     reading: Reading, function: Defined, arguments: Arguments, result: Value
 ) -> Value:
-    """The result of calling one of this file's functions, which may give or take a version."""
+    """The result of calling one of this file's functions, which may give or take a version.
+
+    The rules about gates run before the linker. For them to see the version in
+    `installed() >= "2.4"`, the body of `installed` is read now, and its result kept as a guess.
+    """
     for key, argument in arguments:
         version = operations.version_in(argument)
         if type(version) is Installed:
@@ -330,7 +351,10 @@ def reads_a_version(reading: Reading, definition: ast.stmt) -> bool:
 
 
 def _reads_a_changing_flag(reading: Reading, function: ast.FunctionDef) -> bool:
-    """Such a function cannot be read early, as a later call may find another value in the flag."""
+    """Whether the function reads a flag that the file assigns more than once.
+
+    Its body must then wait until the end, since a later call may find another value in the flag.
+    """
     names = {node.id for node in ast.walk(function) if type(node) is ast.Name}
     bindings = ((name, reading.at.scope.look_up(name)) for name in names)
     flags = (name for name, binding in bindings if binding and type(binding.value) in _FLAGS)
@@ -375,8 +399,8 @@ def _access_of(reading: Reading, node: ast.Call, name: str, arguments: Arguments
     keys = tuple([key for key, _ in arguments])
     constants: tuple[tuple[int | str, object], ...] = ()
     if name in last_names():
-        given = [(key, each.value) for key, each in arguments if type(each) is Constant]
-        constants = tuple((key, each) for key, each in given if isinstance(each, (str, int)))
+        given = [(key, value.value) for key, value in arguments if type(value) is Constant]
+        constants = tuple((key, value) for key, value in given if isinstance(value, (str, int)))
     positional, named_keys = keys[: len(node.args)], keys[len(node.args) :]
     positions = len(positional) - positional.count("*")
     keywords = tuple([str(key) for key in named_keys if key != "*"])
@@ -450,13 +474,13 @@ def _record_gates(reading: Reading, node: ast.expr, value: Value) -> None:
 
 
 def _compare(reading: Reading, node: ast.Compare) -> Value:
-    sides = [evaluate(reading, each) for each in (node.left, *node.comparators)]
-    signs = [_SIGNS[type(each)] for each in node.ops]
+    sides = [evaluate(reading, side) for side in (node.left, *node.comparators)]
+    signs = [_SIGNS[type(sign)] for sign in node.ops]
     answers = list(map(operations.compare, sides, signs, sides[1:]))
     value = answers[0]
     if len(answers) > 1:
-        truths = [each.guess if type(each) is Pending else each for each in answers]
-        found = tuple(gate for each in truths if type(each) is Truth for gate in each.gates)
+        truths = [answer.guess if type(answer) is Pending else answer for answer in answers]
+        found = tuple(gate for answer in truths if type(answer) is Truth for gate in answer.gates)
         value = Truth(guards.all_of(map(truth, answers)), found)
     _record_gates(reading, node, value)
     return value
@@ -484,7 +508,9 @@ def _unary_op(reading: Reading, node: ast.UnaryOp) -> Value:
     if type(node.op) is ast.Not:
         reading.notes.reached[node] = reading.at.reached
         test = condition(reading, node.operand)
-        return None if test is UNKNOWN else Truth(guards.negated(test))
+        if test is UNKNOWN:
+            return None
+        return Truth(guards.negated(test))
     value = evaluate(reading, node.operand)
     if type(node.op) is ast.USub and type(value) is Constant and type(value.value) is int:
         return Constant(-value.value)
@@ -510,22 +536,25 @@ def _bin_op(reading: Reading, node: ast.BinOp) -> Value:
         reading.notes.nodes[ast.BinOp].append(node)
     if kind not in _ARITHMETIC:
         return None
-    tensor = operations.item(left, 0) if type(left) is Name else None  # None unless it is a tensor
+    tensor = operations.item(left, 0) if type(left) is Name else None  # a tensor stays one
     return tensor or operations.arithmetic(_ARITHMETIC[kind], left, right)
 
 
 def _sequence(reading: Reading, node: ast.Tuple | ast.List) -> Value:
-    values = [evaluate(reading, each) for each in node.elts]
-    constants = [each.value for each in values if type(each) is Constant and not each.is_parsed]
+    values = [evaluate(reading, item) for item in node.elts]
+    constants = [value.value for value in values if type(value) is Constant and not value.is_parsed]
     if len(constants) == len(values) and not any(map(_is_nested, constants)):
         return Constant(tuple(constants) if type(node) is ast.Tuple else constants)
-    if len(values) > 8 or not any(values) or any(type(each) is ast.Starred for each in node.elts):
+    if len(values) > 8 or not any(values) or any(type(item) is ast.Starred for item in node.elts):
         return None
-    return Items(tuple(None if type(each) is Items else each for each in values))
+    return Items(tuple(None if type(value) is Items else value for value in values))
 
 
 def _is_nested(constant: object) -> bool:
-    """Two levels hold a list of versions. With no limit, `t = (t, t)` would double on each line."""
+    """Whether a constant is a sequence of sequences, which is as deep as the scan keeps one.
+
+    That is enough for a list of versions. With no limit, `t = (t, t)` would double on each line.
+    """
     sequences = (tuple, list)
     return isinstance(constant, sequences) and any(isinstance(item, sequences) for item in constant)
 
@@ -556,22 +585,24 @@ def _index(reading: Reading, node: Any) -> Value:
 
 def _slice(reading: Reading, node: ast.Slice) -> Value:
     bounds = [
-        NONE if each is None else evaluate(reading, each) for each in (node.lower, node.upper)
+        NONE if bound is None else evaluate(reading, bound) for bound in (node.lower, node.upper)
     ]
-    numbers = [each.value for each in bounds if type(each) is Constant]
+    numbers = [bound.value for bound in bounds if type(bound) is Constant]
     if node.step is not None:
         evaluate(reading, node.step)
-    elif len(numbers) == 2 and all(each is None or type(each) is int for each in numbers):
+    elif len(numbers) == 2 and all(number is None or type(number) is int for number in numbers):
         return Constant(slice(*numbers))
     return None
 
 
 def _f_string(reading: Reading, node: ast.JoinedStr) -> Value:
     """Only f"{major}.{minor}" has a value."""
-    values = [evaluate(reading, each) for each in node.values]
+    values = [evaluate(reading, piece) for piece in node.values]
     if len(values) != 3 or values[1] != Constant("."):
         return None
-    pieces = [reading.notes.values.get(getattr(each, "value", each)) for each in node.values[::2]]
+    pieces = [
+        reading.notes.values.get(getattr(piece, "value", piece)) for piece in node.values[::2]
+    ]
     return operations.convert(Items(tuple(pieces)), "join")
 
 
@@ -593,11 +624,17 @@ def _comprehension(reading: Reading, node: Any, is_consumed: bool = False) -> Va
         evaluate(reading, result)
     reading.notes.looped_over[results[0]] = node.generators[0]
     reading.at.reached, reading.at.scope, reading.at.caught = before, outer, caught
-    return operations.convert(source, "each int") if last_name(results[0]) == "int" else None
+    if last_name(results[0]) == "int":
+        return operations.convert(source, "each int")
+    return None
 
 
 def _named_expr(reading: Reading, node: Any) -> Value:
-    """`name := value` binds outside any comprehension. A fix must not drop the assignment."""
+    """`name := value`, which binds the name outside any comprehension.
+
+    A version that passes through here is marked uncertain, so that --fix leaves the gate alone. Its
+    rewrite would drop the assignment.
+    """
     value = evaluate(reading, node.value)
     inner = scope = reading.at.scope
     while scope.kind == "comprehension" and scope.outer:
@@ -605,7 +642,9 @@ def _named_expr(reading: Reading, node: Any) -> Value:
     reading.at.scope = scope
     reading.bind(node.target.id, Binding(value if scope is inner else None, node.value))
     reading.at.scope = inner
-    return value._replace(is_certain=False) if type(value) is Installed else value
+    if type(value) is Installed:
+        return value._replace(is_certain=False)
+    return value
 
 
 def _lambda(reading: Reading, node: ast.Lambda) -> Value:
@@ -645,15 +684,15 @@ def assign(reading: Reading, target: ast.expr, binding: Binding) -> None:
         store_attribute(reading, target, binding)
     elif type(target) is ast.Tuple or type(target) is ast.List:
         whole = binding.value
-        if type(whole) is Name or any(type(each) is ast.Starred for each in target.elts[:-1]):
+        if type(whole) is Name or any(type(element) is ast.Starred for element in target.elts[:-1]):
             whole = None  # torch's functions return tuples of many kinds
         sources = getattr(binding.expression, "elts", [])
-        for position, each in enumerate(target.elts):
+        for position, element in enumerate(target.elts):
             source = sources[position] if len(sources) == len(target.elts) else None
-            if type(each) is ast.Starred:
-                assign(reading, each.value, Binding(None))
+            if type(element) is ast.Starred:
+                assign(reading, element.value, Binding(None))
             else:
-                assign(reading, each, Binding(operations.item(whole, position), source))
+                assign(reading, element, Binding(operations.item(whole, position), source))
     else:
         _other(reading, target)
         if type(target) is ast.Subscript and last_name(target.value) == "environ":

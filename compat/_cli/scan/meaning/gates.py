@@ -1,4 +1,12 @@
-"""Reading one test of a version, however it is written, into what it answers for each version."""
+"""Reading a *gate*, which is one test of a package's version, however it is written.
+
+    torch.__version__ >= "2.4"
+    parse(torch.__version__).release[:2] >= (2, 4)
+    compat.at_least("torch", "2.4")
+
+Each becomes a `Gate`, which can repeat the code's own computation for any version. Trying it on
+each indexed release gives its guard. So a faulty gate is judged by what it really lets through.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +45,9 @@ _BOUND = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}([.a-z][.a-z0-9]*)?")
 def truth_of(gates: Iterable[Gate | None]) -> Truth | None:
     """The value of an expression that is true if all of these gates are."""
     found = tuple(gate for gate in gates if gate)
-    return Truth(guards.all_of(map(_guard_of, found)), found) if found else None
+    if found:
+        return Truth(guards.all_of(map(_guard_of, found)), found)
+    return None
 
 
 def _guard_of(gate: Gate) -> Guard:
@@ -140,7 +150,9 @@ def _starts_with(version: object, starts: Any) -> bool:
 
 def ours(function: str, arguments: Mapping[int | str, Value]) -> list[Gate]:
     """The gates in a call of one of `OUR_GATES`, by position and by keyword."""
-    given = {key: each.value for key, each in arguments.items() if type(each) is Constant}
+    given = {
+        key: argument.value for key, argument in arguments.items() if type(argument) is Constant
+    }
     name = given.get(0, given.get("name"))
     second = given.get(1, given.get("bound", given.get("spec")))
     asked: list[tuple[Any, Any]] = []

@@ -1,10 +1,12 @@
-"""A condition as data: the releases on which it may be true, and those on which it may be false.
+"""A *guard* is a condition as data: the releases on which it may be true, and may be false.
 
-A test of something else, such as `if training:`, may be either on every release. Conditions that
-are known are combined at once. One that needs another module stays a tree until it is linked.
+    torch.__version__ >= "2.4"    # may be true from 2.4, and may be false before
+    self.training                 # may be either, on every release
+    flags.IS_NEW                  # another file decides, so it is `Deferred` to the linker
 
-A condition also remembers the gates that it was made of, so that `answer` can try it on a version
-that the index lacks, such as torch 3.0 or CUDA 13.
+Conditions that are known are combined at once. One with a deferred part stays a tree until it is
+linked. A condition also remembers the gates that it was made of, so that `answer` can try it on a
+version that the index lacks, such as torch 3.0 or CUDA 13.
 """
 
 from __future__ import annotations
@@ -39,7 +41,10 @@ class Known:
         self.formula_depth = 0
 
     def __reduce__(self) -> tuple[Callable[..., Known], tuple[ReleaseSet, ReleaseSet]]:
-        return _shared, (self.may_be_true, self.may_be_false)  # only the file's rules need more
+        return _shared, (
+            self.may_be_true,
+            self.may_be_false,
+        )  # only the first pass needs the formula
 
 
 @lru_cache(maxsize=None)
@@ -48,7 +53,7 @@ def _shared(may_be_true: ReleaseSet, may_be_false: ReleaseSet) -> Known:
     return Known(may_be_true, may_be_false)
 
 
-class Question:
+class Deferred:
     """Whether a value is true, where only the linker can tell what the value is."""
 
     __slots__ = ("depth", "guess", "value")
@@ -59,7 +64,7 @@ class Question:
         self.guess = guess  # what the names in the value suggest
 
     def __reduce__(self) -> tuple[type, tuple[Any, int, Guard]]:
-        return Question, (self.value, self.depth, UNKNOWN)
+        return Deferred, (self.value, self.depth, UNKNOWN)
 
 
 class Combined:
@@ -76,7 +81,7 @@ class Combined:
         return Combined, (self.operator, self.parts)
 
 
-Guard = Union[Known, Question, Combined]
+Guard = Union[Known, Deferred, Combined]
 ALWAYS = Known(EVERYTHING, NOTHING)
 NEVER = Known(NOTHING, EVERYTHING)
 UNKNOWN = Known(EVERYTHING, EVERYTHING)
@@ -105,11 +110,15 @@ def upper_bound(guard: Guard) -> ReleaseSet:
     """The releases on which the guard may be true, as far as can be told without linking."""
     if isinstance(guard, Combined) and guard.operator is _and:
         guard = guard.parts[0]
-    return guard.may_be_true if isinstance(guard, Known) else EVERYTHING
+    if isinstance(guard, Known):
+        return guard.may_be_true
+    return EVERYTHING
 
 
 def negated(guard: Guard) -> Guard:
-    return guard if guard is UNKNOWN else _combine(_not, guard)
+    if guard is UNKNOWN:
+        return guard
+    return _combine(_not, guard)
 
 
 def both(first: Guard, second: Guard) -> Guard:
@@ -117,7 +126,8 @@ def both(first: Guard, second: Guard) -> Guard:
         return second
     if second is ALWAYS:
         return first
-    # The known part stays at the front, where `upper_bound` finds it, and is never cut off.
+    # The result is `known part and deferred part`, so `upper_bound` can read the known part without
+    # the linker. If the tree gets too deep, only some of the deferred part is given up.
     (first_known, first_rest), (second_known, second_rest) = _split(first), _split(second)
     known_part = _fold(_and, first_known, second_known)
     rest = [part for part in (first_rest, second_rest) if part is not None]
@@ -150,12 +160,16 @@ def any_of(guards: Iterable[Guard]) -> Guard:
     parts = list(dict.fromkeys(guards))
     if len(parts) <= 1:
         return parts[0] if parts else NEVER
-    return ALWAYS if ALWAYS in parts else _combine(_or, *parts)
+    if ALWAYS in parts:
+        return ALWAYS
+    return _combine(_or, *parts)
 
 
 def narrowed(reached: Guard, test: Guard) -> Guard:
     """Where a line may run, if it follows a test. An unknown test rules nothing out."""
-    return reached if test is UNKNOWN else both(reached, test)
+    if test is UNKNOWN:
+        return reached
+    return both(reached, test)
 
 
 def one_of(options: Iterable[tuple[Guard, Guard]]) -> Guard:
@@ -181,29 +195,41 @@ def answer(guard: Guard, package: str, version: str) -> bool | None:
         return answers[id(part)]
 
     def worked_out(part: Any) -> Known:
-        if isinstance(part, Question):
+        if isinstance(part, Deferred):
             return of(part.guess)
         if isinstance(part, Known):
-            return of(part.formula) if part.formula else _if_constant(part)
+            if part.formula:
+                return of(part.formula)
+            return _if_constant(part)
         if not isinstance(part, Combined):  # a gate
             given = part.answer(version) if part.package == package else None
-            return UNKNOWN if given is None else ALWAYS if given else NEVER
+            if given is None:
+                return UNKNOWN
+            if given:
+                return ALWAYS
+            return NEVER
         operator = _any_assignment if part.operator is _one_of else part.operator
         return operator(*map(of, part.parts))
 
     found = of(guard)
-    return None if found.may_be_true and found.may_be_false else bool(found.may_be_true)
+    if found.may_be_true and found.may_be_false:
+        return None
+    return bool(found.may_be_true)
 
 
 def _if_constant(guard: Known) -> Known:
-    return UNKNOWN if guard.may_be_true and guard.may_be_false else guard
+    if guard.may_be_true and guard.may_be_false:
+        return UNKNOWN
+    return guard
 
 
 def _combine(operator: Callable[..., Known], *parts: Any) -> Guard:
     if all(isinstance(part, Known) for part in parts):
         return _fold(operator, *parts)
     combined = Combined(operator, parts)
-    return combined if combined.depth <= MAX_DEPTH + 20 else UNKNOWN
+    if combined.depth <= MAX_DEPTH + 20:
+        return combined
+    return UNKNOWN
 
 
 def _fold(operator: Callable[..., Known], *parts: Known) -> Known:
@@ -231,9 +257,11 @@ def _or(*parts: Known) -> Known:
 
 
 def _one_of(*parts: Known) -> Known:
-    """A variable that is the same on every release is a setting, which someone may change."""
+    """The truth of a variable. If no release changes it, it is a setting, which may be either."""
     found = _any_assignment(*parts)
-    return found if found.may_be_true and found.may_be_false else UNKNOWN
+    if found.may_be_true and found.may_be_false:
+        return found
+    return UNKNOWN
 
 
 def _any_assignment(*parts: Known) -> Known:

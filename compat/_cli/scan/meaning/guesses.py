@@ -1,4 +1,11 @@
-"""Every place where the scan judges by a name, because it cannot see what the name stands for."""
+"""Every place where the scan judges by a name, because it cannot read the code behind the name.
+
+    from transformers.utils import is_torch_greater_or_equal
+    if is_torch_greater_or_equal("2.4"):
+
+That function is in another package, so its name is all that there is to go by. Where the linker
+finds the code, the code decides, and the guess is dropped.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +45,9 @@ _PHRASES = {
     "<": "less|lt|lower|before|older|below",
     "==": "equal|eq",
 }
-_PHRASE_STARTS = tuple({each.split()[0] for text in _PHRASES.values() for each in text.split("|")})
+_PHRASE_STARTS = tuple(
+    {phrase.split()[0] for text in _PHRASES.values() for phrase in text.split("|")}
+)
 _OPPOSITES = dict(zip(SIGNS, (">=", ">", "<=", "<", "!=", "==")))
 # A function with one of these words does something with a version, and asks nothing about it.
 _NO_QUESTIONS = set("get set log print warn deprecate patch mock override parse".split())
@@ -97,7 +106,9 @@ def version_named(name: str) -> Installed | None:
     for part, form in (("major", Form.MAJOR), ("minor", Form.MINOR)):
         if said[-1] == part or said[-2:] in ([part, "version"], [part, "ver"], [part, "v"]):
             return parsed.then(getattr, part, form=form, suffix=Suffix.NOTHING)
-    return parsed if package and said[-1] == "version" else None
+    if package and said[-1] == "version":
+        return parsed
+    return None
 
 
 def version_of(function: str, argument: Value) -> Installed | None:
@@ -106,12 +117,16 @@ def version_of(function: str, argument: Value) -> Installed | None:
         return None
     said = set(words(function))
     is_a_getter = "version" in said and said <= _WORDS_OF_A_GETTER
-    return version_named(f"{argument.value}_version") if is_a_getter else None
+    if is_a_getter:
+        return version_named(f"{argument.value}_version")
+    return None
 
 
 def version_in_environment(key: object) -> Installed | None:
     """For `os.environ[key]`."""
-    return Installed("", Form.TEXT) if "version" in words(str(key)) else None
+    if "version" in words(str(key)):
+        return Installed("", Form.TEXT)
+    return None
 
 
 @lru_cache(maxsize=None)
@@ -128,7 +143,9 @@ def helper_gates(name: str, arguments: Mapping[int | str, Value]) -> list[Gate]:
     """Such as `is_torch_version("<=", "2.8")`, `torch_version_ge(2, 8)` or `check("torch>=2")`."""
     if name in gates.OUR_GATES:  # from a copy of compat that the scan cannot find
         is_ours = arguments.get(0) in [Constant(framework) for framework in FRAMEWORKS]
-        return gates.ours(name, arguments) if is_ours else []
+        if is_ours:
+            return gates.ours(name, arguments)
+        return []
     package, sign = package_named(name, ("version", *_PHRASE_STARTS)), _sign_said(name)
     clauses: list[tuple[str, str]] = []  # a sign, if the argument has its own, and a bound
     for key, argument in arguments.items():
@@ -145,13 +162,15 @@ def helper_gates(name: str, arguments: Mapping[int | str, Value]) -> list[Gate]:
         elif isinstance(value, str) and value in (*_PACKAGE_WORDS, *SIGNS):
             package, sign = _PACKAGE_WORDS.get(value, package), value if value in SIGNS else sign
         elif isinstance(value, str) and _CLAUSE.match(value):
-            found = [_CLAUSE.fullmatch(each) for each in value.split(",")]
+            found = [_CLAUSE.fullmatch(clause) for clause in value.split(",")]
             if not all(found):
                 return []
-            clauses += [(each[1], each[2]) for each in found if each]
+            clauses += [(match[1], match[2]) for match in found if match]
         elif type(value) is int and key == 0:
-            constants = [each.value for each in arguments.values() if type(each) is Constant]
-            clauses.append(("", bound_text([each for each in constants if type(each) is int])))
+            constants = [other.value for other in arguments.values() if type(other) is Constant]
+            clauses.append(
+                ("", bound_text([number for number in constants if type(number) is int]))
+            )
         elif isinstance(value, (str, float, tuple)) and bound_text(value):
             clauses.append((_sign_said(str(key)), bound_text(value)))
     if len(clauses) > 1 and not all(own for own, _ in clauses):
@@ -171,7 +190,9 @@ def _sign_said(name: str) -> str:
     text = f" {' '.join(said)} "
     for sign, phrases in _PHRASES.items():
         if any(f" {phrase} " in text for phrase in phrases.split("|")):
-            return _OPPOSITES[sign] if {"no", "not"} & set(said) else sign
+            if {"no", "not"} & set(said):
+                return _OPPOSITES[sign]
+            return sign
     return ""
 
 
@@ -188,7 +209,9 @@ def device_named(name: str) -> str:
     is_about_it = len(devices) == 1 and not {"no", "not", "or", "non", "skip", "disable"} & set(
         said
     )
-    return devices[0] if is_about_it and "cuda" not in said else ""
+    if is_about_it and "cuda" not in said:
+        return devices[0]
+    return ""
 
 
 @lru_cache(maxsize=None)
@@ -196,11 +219,11 @@ def device_needed(name: Name) -> str:
     """The device without which nobody would use a name such as torch.mps.synchronize, or ""."""
     parts = [part for part in name.parts[1:] if part not in ("backends", "_C")]
     first_words = words(parts[0])[:1] if parts else []
-    return next((each for each in [*first_words, name.parts[-1].lower()] if each in DEVICES), "")
+    return next((word for word in [*first_words, name.parts[-1].lower()] if word in DEVICES), "")
 
 
 @lru_cache(maxsize=None)
-def is_a_tensors(attribute: str) -> bool:
+def is_tensor_attribute(attribute: str) -> bool:
     """Whether an unknown object with this attribute is hardly anything but a tensor."""
     if attribute in SHARED_WITH_OTHERS or attribute.startswith(("is_", "_")):
         return False
@@ -209,7 +232,7 @@ def is_a_tensors(attribute: str) -> bool:
 
 
 @lru_cache(maxsize=None)
-def is_a_modules(method: str, keywords: tuple[str, ...]) -> bool:
+def is_module_method_call(method: str, keywords: tuple[str, ...]) -> bool:
     """Whether a call on an unknown object has a keyword that only some releases of Module take."""
     if not history(MODULE.then(method)).present or history(TENSOR.then(method)).present:
         return False

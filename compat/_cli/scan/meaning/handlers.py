@@ -1,7 +1,14 @@
-"""Reading `try` and `with`: which errors are caught, and where a handler runs.
+"""Reading `try` and `with`: which errors are caught, and on which releases a handler runs.
 
-A handler may run on any release. It is limited to the releases that lack a name only if its `try`
-is just a probe, or if it names the very error that an allowed release raises there.
+    try:
+        from torch.amp import custom_fwd         # the ImportError is caught, so this is no fault
+    except ImportError:
+        from torch.cuda.amp import custom_fwd    # this runs only where the first import fails
+
+In general a handler may run on any release, since anything may go wrong. It is limited to the
+releases that lack a name in two cases: if its `try` does nothing but probe for names, as above, or
+if it names the very error that an allowed release raises there. A handler that may raise again or
+exit protects nothing.
 """
 
 from __future__ import annotations
@@ -22,7 +29,7 @@ from .definitions import ReadBlock
 from .expressions import assign, evaluate
 from .guards import Guard
 from .problems import ERRORS
-from .reading import Binding, Failure, Reading
+from .reading import Binding, RaisePoint, Reading
 from .summary import Caught
 from .values import Constant, Query, pending, settled
 
@@ -144,11 +151,11 @@ def _protected(
     block: list[ast.stmt],
     after: list[ast.stmt],
     read_block: ReadBlock,
-) -> tuple[Branch, list[Failure]]:
+) -> tuple[Branch, list[RaisePoint]]:
     """Read a block under some handlers, and then `after` without them."""
     at = reading.at
     outer_caught, outer_failures = at.caught, at.failures
-    failures: list[Failure] = []
+    failures: list[RaisePoint] = []
 
     def read() -> None:
         at.caught, at.failures = caught, failures
@@ -158,7 +165,9 @@ def _protected(
 
     branch = read_branch(reading, at.reached, read)
     if outer_failures is not None:
-        outer_failures += [each for each in failures if each.error not in caught - outer_caught]
+        outer_failures += [
+            failure for failure in failures if failure.error not in caught - outer_caught
+        ]
     return branch, failures
 
 
@@ -166,14 +175,16 @@ def _where_it_runs(
     reading: Reading,
     before: Guard,
     body: list[ast.stmt],
-    failures: list[Failure],
+    failures: list[RaisePoint],
     classes: list[object],
 ) -> Guard:
     """For a handler of these classes. `before` is where its `try` runs."""
     if all(_only_probes(reading, statement) for statement in body):
         caught = _caught_by(classes)
         lacking = [failure.guard for failure in failures if failure.error in caught]
-        return guards.any_of(lacking) if lacking else before
+        if lacking:
+            return guards.any_of(lacking)
+        return before
     is_one_call = len(body) == 1 and not hasattr(body[0], "body")
     starts = []
     for kind in classes:

@@ -1,4 +1,9 @@
-"""Which module an import statement names, judged from the files on disk."""
+"""Which module an import statement names, judged from the files on disk.
+
+import torch.nn           # a framework's Name
+from . import flags       # a Module of the project
+import transformers       # Foreign, as the project has no such file or folder
+"""
 
 from __future__ import annotations
 
@@ -17,7 +22,7 @@ COMPAT = Foreign("compat", is_module=True)
 
 
 class Target(NamedTuple):
-    """All that the disk tells of one import. A summary is good for as long as these stay."""
+    """All that the disk tells of one import. If this changes, the cached summary is stale."""
 
     module: Value
     copies_of_compat: tuple[str, ...]  # the subpackages that are vendored copies
@@ -58,14 +63,18 @@ def submodule(package: Module, name: str) -> Value:
     base = os.path.join(package.base, name)
     if _is_compat(base):
         return COMPAT
-    return Module(base) if file_of(base) or os.path.isdir(base) else None
+    if file_of(base) or os.path.isdir(base):
+        return Module(base)
+    return None
 
 
 @remembered
 def with_its_packages(base: str) -> list[str]:
     """What importing a module loads: the module, and each folder above it."""
     parent = os.path.dirname(base)
-    return [base] if parent == base else [base, *with_its_packages(parent)]
+    if parent == base:
+        return [base]
+    return [base, *with_its_packages(parent)]
 
 
 def is_within(path: str, base: str) -> bool:
@@ -82,7 +91,9 @@ def file_of(base: str) -> str:
 def base_of(path: str) -> str:
     """The reverse of `file_of`."""
     base = os.path.splitext(path)[0]
-    return os.path.dirname(base) if os.path.basename(base) == "__init__" else base
+    if os.path.basename(base) == "__init__":
+        return os.path.dirname(base)
+    return base
 
 
 @remembered
@@ -99,7 +110,7 @@ def roots_for(folder: str) -> list[str]:
     """The folders that are likely on sys.path when a file in this folder runs."""
     root = project_of(Path(folder)).root
     own = os.path.dirname(top_package(folder)) or folder
-    if not any(each == root for each in [Path(folder), *Path(folder).parents]):
+    if not any(ancestor == root for ancestor in [Path(folder), *Path(folder).parents]):
         return [own]
     return list(dict.fromkeys([own, str(root), str(root / "src")]))
 
@@ -109,8 +120,10 @@ def _root_with(name: str, folder: str) -> str:
     """The folder in which the project has a top-level module of this name, or ""."""
     parents = [Path(folder), *Path(folder).parents]
     for inside, installed in zip(parents, parents[1:]):
-        if installed.name in ("site-packages", "dist-packages"):  # its neighbours are not its own
-            return str(installed) if inside.name == name else ""
+        if installed.name in ("site-packages", "dist-packages"):  # other packages are foreign
+            if inside.name == name:
+                return str(installed)
+            return ""
     for root in roots_for(folder):
         base = os.path.join(root, name)
         # A folder with no __init__.py loses to an installed package, unless the importer is in it.

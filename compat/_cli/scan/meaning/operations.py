@@ -1,8 +1,12 @@
 """What Python's operations give for the values that the scan knows.
 
+    attribute(<torch>, "__version__")      # torch's installed version
+    compare(<that>, ">=", <"2.4">)         # a Truth, with the gate and its guard
+    attribute(<the module flags>, "NEW")   # Pending, as only the linker can look into that file
+
 Each function serves both the reading of a file and the linker. Given one of the project's own
-modules, classes or functions, it gives a query. Given a value that is itself still pending, it
-gives a Pending that names the function, and the linker calls it again once the value is known.
+modules, classes or functions, it gives a query for the linker. Given a value that is itself still
+pending, it gives a Pending that names the function, and the linker calls it again with the answer.
 """
 
 from __future__ import annotations
@@ -61,16 +65,22 @@ def version_in(value: Value) -> Value:
         return versions.gathered(value) or value
     if type(value) is Pending:
         return value.guess
-    if type(value) is Foreign and not value.path.startswith("sys."):  # Python's own is no gate
+    if type(value) is Foreign and not value.path.startswith("sys."):  # sys.version is Python's own
         return guesses.version_named(value.path.rpartition(".")[2]) or value
     return value
 
 
 def _possible_version(value: Choice) -> Installed | None:
-    """A version that only one branch assigns. A framework's is left out, or it would be a guard."""
-    found = [each for _, each in value.options if type(each) is Installed]
+    """The version that a variable holds on one branch, for the rules about gates.
+
+    A framework's is left out. A test of it would count as a guard, though another branch's value
+    may be the one that is tested.
+    """
+    found = [option for _, option in value.options if type(option) is Installed]
     is_one = len(found) == 1 and found[0].package not in FRAMEWORKS
-    return found[0]._replace(is_certain=False) if is_one else None
+    if is_one:
+        return found[0]._replace(is_certain=False)
+    return None
 
 
 def _is_pending(*values: Value) -> bool:
@@ -96,7 +106,9 @@ def attribute(owner: Value, name: str) -> Value:
             return Constant(owner.framework)
         if name in ("__dict__", "__code__"):
             return Members(owner, are_parameters=name == "__code__")
-        return owner.then(name) if len(owner.parts) < _MAX_PARTS else None
+        if len(owner.parts) < _MAX_PARTS:
+            return owner.then(name)
+        return None
     if type(owner) is Foreign and not guesses.version_named(owner.path.rpartition(".")[2]):
         path = f"{owner.path}.{name}"
         return versions.imported(path, is_of_a_module=owner.is_module) or Foreign(path[:200])
@@ -111,9 +123,9 @@ def attribute(owner: Value, name: str) -> Value:
     guess = piece or guesses.version_named(name)
     if type(owner) is Pending:
         return pending(attribute, owner, name, guess=guess)
-    return (
-        pending(Query.MEMBER, owner, name, guess=guess) if type(owner) in NEEDS_LINKING else guess
-    )
+    if type(owner) in NEEDS_LINKING:
+        return pending(Query.MEMBER, owner, name, guess=guess)
+    return guess
 
 
 def subscript(whole: Value, index: Value) -> Value:
@@ -121,25 +133,35 @@ def subscript(whole: Value, index: Value) -> Value:
     if type(index) is Constant or type(whole) is Name:
         return item(whole, index.value if type(index) is Constant else None)
     may_be_a_table = type(whole) is Table or type(whole) is Pending
-    return pending(subscript, whole, index) if may_be_a_table and is_an_argument(index) else None
+    if may_be_a_table and is_an_argument(index):
+        return pending(subscript, whole, index)
+    return None
 
 
 def item(whole: Value, index: object) -> Value:
     """`whole[index]`, for a constant or a slice of constants."""
     whole = settled(whole)
     if type(whole) is Name:  # a slice of a tensor is a tensor
-        return TENSOR if history(whole).places.keys() == {"torch.Tensor()"} else None
+        if history(whole).targets.keys() == {"torch.Tensor()"}:
+            return TENSOR
+        return None
     if type(whole) is Table:
         return next((function for key, function in whole.entries if key == index), None)
     if whole == Foreign("os.environ"):
         return guesses.version_in_environment(index)
     if type(whole) is Items and isinstance(index, int):
-        return whole.values[index] if 0 <= index < len(whole.values) else None
+        if 0 <= index < len(whole.values):
+            return whole.values[index]
+        return None
     if type(whole) is Constant and type(whole.value) is tuple and isinstance(index, int):
-        return Constant(whole.value[index]) if 0 <= index < len(whole.value) else None
+        if 0 <= index < len(whole.value):
+            return Constant(whole.value[index])
+        return None
     version = version_in(whole)
     guess = versions.item(version, index) if type(version) is Installed else None
-    return pending(item, whole, index, guess=guess) if _is_pending(whole) else guess
+    if _is_pending(whole):
+        return pending(item, whole, index, guess=guess)
+    return guess
 
 
 def convert(value: Value, kind: str) -> Value:
@@ -152,7 +174,9 @@ def convert(value: Value, kind: str) -> Value:
         return Constant(str(value.value))
     version = version_in(value)
     guess = versions.converted(version, kind) if type(version) is Installed else None
-    return pending(convert, value, kind, guess=guess) if _is_pending(value) else guess
+    if _is_pending(value):
+        return pending(convert, value, kind, guess=guess)
+    return guess
 
 
 def arithmetic(function: Callable[[Any, Any], Any], left: Value, right: Value) -> Value:
@@ -168,11 +192,9 @@ def compare(left: Value, sign: str, right: Value) -> Value:
     """One comparison, such as `left >= right` or `left not in right`."""
     if sign in ("is", "is not"):
         same = conditions.is_identical(left, right)
-        return (
-            None
-            if same is guards.UNKNOWN
-            else Truth(same if sign == "is" else guards.negated(same))
-        )
+        if same is guards.UNKNOWN:
+            return None
+        return Truth(same if sign == "is" else guards.negated(same))
     probe = conditions.probe(left, sign, right)
     if probe is not None:
         return Truth(guards.negated(probe) if sign in ("!=", "not in") else probe)
@@ -193,7 +215,9 @@ def has_attribute(owner: Value, name: str) -> Value:
 def _has(owner: Value, name: str) -> Value:
     if type(owner) is Name:
         return Truth(conditions.exists(owner.then(name)))
-    return pending(_has, owner, name) if type(owner) is Pending else None
+    if type(owner) is Pending:
+        return pending(_has, owner, name)
+    return None
 
 
 def receiver(owner: Value, name: str, keywords: tuple[str, ...] = ()) -> Value:
@@ -214,9 +238,9 @@ def receiver(owner: Value, name: str, keywords: tuple[str, ...] = ()) -> Value:
         return pending(Query.PASSED_ON, owner, name)
     if owner is not None and type(owner) is not ForeignObject:
         return None
-    if keywords and guesses.is_a_modules(name, keywords):
+    if keywords and guesses.is_module_method_call(name, keywords):
         return pending(Query.UNLESS_DEFINED, MODULE, name, keywords)
-    if owner is None and guesses.is_a_tensors(name):
+    if owner is None and guesses.is_tensor_attribute(name):
         return pending(Query.UNLESS_DEFINED, TENSOR, name, ())
     return None
 
@@ -226,14 +250,18 @@ def passes(decorator: Value) -> Value:
     if type(decorator) is Marker:
         return Truth(decorator.guard)
     if type(decorator) is Items:
-        return Truth(guards.all_of(truth(passes(each)) for each in decorator.values))
+        return Truth(guards.all_of(truth(passes(marker)) for marker in decorator.values))
     if type(decorator) is Defined:  # as in `def require_new(test): return skipUnless(...)(test)`
         return pending(_skips_unless, call(decorator, "", ()))
-    return pending(passes, decorator) if type(decorator) is Pending else None
+    if type(decorator) is Pending:
+        return pending(passes, decorator)
+    return None
 
 
 def _skips_unless(result: Value) -> Value:
-    return Truth(result.guard) if type(result) is Marker else None
+    if type(result) is Marker:
+        return Truth(result.guard)
+    return None
 
 
 def method(owner: Value, name: str, arguments: Arguments) -> Value:
@@ -256,8 +284,10 @@ def method(owner: Value, name: str, arguments: Arguments) -> Value:
 
 def _string_method(text: Value, name: str, arguments: Arguments) -> Value:
     if name == "join":
-        return convert(arguments[0][1], "join") if arguments and text == Constant(".") else None
-    given = [each.value for _, each in arguments if type(each) is Constant]
+        if arguments and text == Constant("."):
+            return convert(arguments[0][1], "join")
+        return None
+    given = [argument.value for _, argument in arguments if type(argument) is Constant]
     if len(given) < len(arguments):
         return None
     if name == "startswith" and given and given[0] in DEVICES:
@@ -265,7 +295,9 @@ def _string_method(text: Value, name: str, arguments: Arguments) -> Value:
     if type(text) is not Installed:
         return None
     if name == "startswith":
-        return gates.truth_of([gates.started(text, given[0])]) if given else None
+        if given:
+            return gates.truth_of([gates.started(text, given[0])])
+        return None
     return versions.method(text, name, given)
 
 
@@ -283,7 +315,9 @@ def call(callee: Value, name: str, arguments: Arguments) -> Value:
             return found
     elif type(callee) is Name and name not in guesses.PARSERS:
         device = guesses.device_needed(callee) if name in ("is_available", "is_built") else ""
-        return Truth(conditions.has_device(device)) if device else result_of(callee)
+        if device:
+            return Truth(conditions.has_device(device))
+        return result_of(callee)
     elif type(callee) in (Marker, Members):
         return callee
     is_imported = callee is not None and type(callee) is not Defined
@@ -313,11 +347,16 @@ def _made_by(callee: Foreign, name: str) -> Value:
     if guesses.is_another_class(callee):
         return ForeignObject(callee)
     device = guesses.device_named(name)
-    return Truth(conditions.has_device(device)) if device and guesses.asks(name) else None
+    if device and guesses.asks(name):
+        return Truth(conditions.has_device(device))
+    return None
 
 
 def _needs_its_arguments(path: str, name: str, given: dict[int | str, Value]) -> bool:
-    """Whether a call that makes a gate or a probe is given what a helper was itself given."""
+    """Whether a gate or a probe must wait for the arguments of the helper that it stands in.
+
+    In `def has(module, name): return hasattr(module, name)`, only each call tells the name.
+    """
     if path in ("builtins.hasattr", "builtins.getattr"):
         return is_an_argument(given.get(1))
     is_ours = name in gates.OUR_GATES and path.startswith("compat.")
@@ -340,7 +379,9 @@ def _call_foreign(path: str, name: str, given: dict[int | str, Value]) -> Value:
         return compare(first, gates.OPERATORS[path], given.get(1))
     if name in gates.OUR_GATES and (path.startswith("compat.") or path.endswith("mark.requires")):
         answer = gates.truth_of(gates.ours(name, given))
-        return Marker(*answer) if answer and name == "requires" else answer
+        if answer and name == "requires":
+            return Marker(*answer)
+        return answer
     if name in ("skipif", "skipIf", "skipUnless"):
         test = truth(given.get(0, given.get("condition")))
         return Marker(test if name == "skipUnless" else guards.negated(test))
@@ -383,4 +424,6 @@ def _call_builtin(name: str, given: dict[int | str, Value]) -> Value:
     if name == "getattr" and 2 in given:
         there = truth(has_attribute(first, second.value))
         return choice([(there, attribute(first, second.value)), (guards.negated(there), given[2])])
-    return attribute(first, second.value) if name == "getattr" else None
+    if name == "getattr":
+        return attribute(first, second.value)
+    return None

@@ -1,4 +1,11 @@
-"""On which releases one use of a framework's name goes wrong, and how."""
+"""On which releases one use of a framework's name goes wrong, and how.
+
+    torch.optim.SGD(parameters, lr=1, fused=True)
+
+The index says that `SGD` has no keyword `fused` before 2.3, so this use has one `Problem`: a
+TypeError on those releases. Whether the project allows them, and whether a guard keeps the line
+from running there, is decided later.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +53,7 @@ class Access(NamedTuple):
     shape: Shape | None = None
 
 
-class Trouble(Enum):
+class ProblemKind(Enum):
     MISSING = auto()  # a name, a keyword or a way to call
     OVERRIDE = auto()  # torch passes an argument that the override does not take
     CHANGED = auto()  # a row of changes.toml
@@ -57,7 +64,7 @@ class Trouble(Enum):
 
 
 class Problem(NamedTuple):
-    trouble: Trouble
+    kind: ProblemKind
     name: Name
     text: str  # what is wrong, as the message and the baseline name it
     releases: ReleaseSet  # where it goes wrong
@@ -73,7 +80,7 @@ def problems(owner: Name, access: Access) -> list[Problem]:
     """In the order in which running the code would meet them."""
     whole = owner.then(*access.attributes)
     name = known_start(whole)
-    # Where the owner itself is missing, whatever gave the owner has failed already.
+    # On a release that lacks the owner itself, the line that made the owner has been reported.
     before = NOTHING if access.action is Action.IMPORT else history(owner).absent
     found = [*_missing(name, whole, access, before), *_not_loaded(name, len(owner.parts))]
     if name == whole:
@@ -83,8 +90,8 @@ def problems(owner: Name, access: Access) -> list[Problem]:
             found += [_changed(name, row) for row in changes_of(name, "isinstance")]
         is_named_here = access.attributes or access.action is Action.IMPORT
         if is_named_here and access.action is not Action.OVERRIDE:
-            found.append(Problem(Trouble.DEPRECATED, name, str(name), history(name).deprecated))
-    return [each for each in found if each.releases]
+            found.append(Problem(ProblemKind.DEPRECATED, name, str(name), history(name).deprecated))
+    return [problem for problem in found if problem.releases]
 
 
 def _missing(name: Name, whole: Name, access: Access, before: ReleaseSet) -> Iterator[Problem]:
@@ -96,14 +103,14 @@ def _missing(name: Name, whole: Name, access: Access, before: ReleaseSet) -> Ite
         return
     if access.action is Action.STORE and name == whole:  # most objects take any new attribute
         owner = history(name.first(-1))
-        absent &= flag(owner.places, ":") | owner.absent
+        absent &= flag(owner.targets, ":") | owner.absent
     if access.action is Action.IMPORT:
         no_module = history(name.first(name.imported)).absent
-        yield Problem(Trouble.MISSING, name, str(name), no_module, works, ModuleNotFoundError)
+        yield Problem(ProblemKind.MISSING, name, str(name), no_module, works, ModuleNotFoundError)
         absent, error = absent - no_module, ImportError
-    yield Problem(Trouble.MISSING, name, str(name), absent, works, error)
+    yield Problem(ProblemKind.MISSING, name, str(name), absent, works, error)
     if access.action is Action.CALL and name == whole and works:
-        yield Problem(Trouble.MISSING, name, str(name), found.stub, works, RuntimeError)
+        yield Problem(ProblemKind.MISSING, name, str(name), found.stub, works, RuntimeError)
 
 
 def _not_loaded(name: Name, known_parts: int) -> Iterator[Problem]:
@@ -111,10 +118,10 @@ def _not_loaded(name: Name, known_parts: int) -> Iterator[Problem]:
     for count in range(max(known_parts, name.imported) + 1, len(name.parts) + 1):
         module = name.first(count)
         if CALL not in module.parts:
-            yield Problem(Trouble.NOT_LOADED, module, str(module), not_loaded(module))
+            yield Problem(ProblemKind.NOT_LOADED, module, str(module), not_loaded(module))
             gone = deleted(module)
             works = history(module).present - gone
-            yield Problem(Trouble.DELETED, module, str(module), gone, works, AttributeError)
+            yield Problem(ProblemKind.DELETED, module, str(module), gone, works, AttributeError)
 
 
 def _of_arguments(name: Name, action: Action, shape: Shape) -> Iterator[Problem]:
@@ -122,7 +129,7 @@ def _of_arguments(name: Name, action: Action, shape: Shape) -> Iterator[Problem]
         for row in changes_of(name, "override"):
             if not (shape.has_double_star or row.without in shape.keywords):
                 text = f"{name} without {row.without}"
-                yield Problem(Trouble.OVERRIDE, name, text, row.releases, change=row)
+                yield Problem(ProblemKind.OVERRIDE, name, text, row.releases, change=row)
         return
     callee = str(name.first(-1) if name.parts[-1] in ("__init__", CALL) else name)
     refusals = [refusal for refusal in _refusals(name, callee, shape) if _is_sure(refusal)]
@@ -150,7 +157,7 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
     """Each way in which some release's signature refuses the call."""
 
     def refusal(text: str, fine_on: ReleaseSet, refusing: ReleaseSet) -> Problem:
-        return Problem(Trouble.MISSING, name, text, refusing, fine_on, TypeError)
+        return Problem(ProblemKind.MISSING, name, text, refusing, fine_on, TypeError)
 
     known = releases_where(name, bool)
     advised = {row.without for row in changes_of(name, "call")}
@@ -159,7 +166,7 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
         if keyword in advised:  # a test shows that no `**kwargs` of an older release can use it
             refusing = known - present
         yield refusal(f"{callee}({keyword}=)", present, refusing)._replace(keyword=keyword)
-    fits = releases_where(name, lambda each: _has_room(each, shape))
+    fits = releases_where(name, lambda signature: _has_room(signature, shape))
     plural = "s" * (shape.positions != 1)
     yield refusal(
         f"{callee} with {shape.positions} positional argument{plural}", fits, known - fits
@@ -172,9 +179,13 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
     # The object may be of a subclass that has a default, as every optimizer has for `step`.
     is_a_method = CALL in name.parts[:-1] and name.parts[-1] not in ("__init__", CALL)
     if not (shape.has_star or shape.has_double_star or is_a_method):
-        for parameter in sorted({p for each, _ in signatures(name) for p in _omitted(each, shape)}):
-            needed = union(r for each, r in signatures(name) if parameter in _omitted(each, shape))
-            fine_on = releases_where(name, lambda each: not _omitted(each, shape))
+        for parameter in sorted(
+            {p for signature, _ in signatures(name) for p in _omitted(signature, shape)}
+        ):
+            needed = union(
+                r for signature, r in signatures(name) if parameter in _omitted(signature, shape)
+            )
+            fine_on = releases_where(name, lambda signature: not _omitted(signature, shape))
             yield refusal(f"{callee} without {parameter}", fine_on, needed)
 
 
@@ -190,22 +201,29 @@ def _omitted(signature: Signature, shape: Shape) -> frozenset[str]:
 
 
 def _moved(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
-    """A position whose parameter went elsewhere later on. A new name alone is harmless."""
-    by_age = sorted(signatures(name), key=lambda each: len(each[1].before_first()))
+    """Each position whose parameter a later release moved, so that another one gets the argument.
+
+    A parameter that was only renamed keeps its meaning, and is not reported.
+    """
+    by_age = sorted(signatures(name), key=lambda signature: len(signature[1].before_first()))
     for position in range(shape.positions):
         meant = [
-            (each, r) for each, r in by_age if each.positional[position:][:1] not in ((), ("_",))
+            (signature, r)
+            for signature, r in by_age
+            if signature.positional[position:][:1] not in ((), ("_",))
         ]
         for (older, _), (newer, _) in zip(meant, meant[1:]):
             was, now = older.positional[position], newer.positional[position]
             if was != now and newer.names(was):
                 before, after = (
-                    union(r for each, r in meant if each.positional[position] == parameter)
+                    union(
+                        r for signature, r in meant if signature.positional[position] == parameter
+                    )
                     for parameter in (was, now)
                 )
                 detail = f"is {was} in {before}, and {now} in {after}"
                 text = f"argument {position + 1} of {callee}"
-                yield Problem(Trouble.MOVED, name, text, after, before, detail=detail)
+                yield Problem(ProblemKind.MOVED, name, text, after, before, detail=detail)
 
 
 def _meets(row: Change, signature: Signature, shape: Shape) -> bool:
@@ -230,10 +248,12 @@ def _changed(name: Name, row: Change) -> Problem:
     found = history(name)
     text = f"{name} with no {row.without}" if row.without else str(name)
     after = found.present & row.releases
-    return Problem(Trouble.CHANGED, name, text, after, found.present - after, change=row)
+    return Problem(ProblemKind.CHANGED, name, text, after, found.present - after, change=row)
 
 
 def when_left_unset(name: Name) -> Problem:
     """For a variable that should hold the name, and is None or unbound where its import failed."""
     found = history(name)
-    return Problem(Trouble.MISSING, name, str(name), found.absent, found.present, AttributeError)
+    return Problem(
+        ProblemKind.MISSING, name, str(name), found.absent, found.present, AttributeError
+    )

@@ -1,4 +1,14 @@
-"""The state of reading one file from top to bottom, and what that reading records."""
+"""The state of reading one file from top to bottom, and what that reading records.
+
+    def f():
+        try:
+            torch.compile(g)
+        except AttributeError:
+            ...
+
+At the call, `Reading.at` holds the unit `f`, the variables in scope, the guard of the line, and the
+fact that an AttributeError is caught. `Reading.use` stores the use together with that context.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +51,7 @@ class Binding(NamedTuple):
     is_a_parameter: bool = False
 
 
-class Failure(NamedTuple):
+class RaisePoint(NamedTuple):
     """A way in which the body of a `try` may raise."""
 
     guard: Guard
@@ -58,7 +68,7 @@ class Position:
     instance: Instance | None = None  # `self`, inside a method
     reached: Guard = ALWAYS  # where the next line runs, once its unit does
     caught: Caught = NOTHING_CAUGHT
-    failures: list[Failure] | None = None  # those of the innermost `try` so far
+    failures: list[RaisePoint] | None = None  # those of the innermost `try` so far
     blocks: tuple[str, ...] = ()  # the `with` blocks around the line that changes.toml names
     is_evaluated: bool = True  # False inside an annotation that Python does not evaluate
     returned: list[tuple[Guard, Value]] = field(default_factory=list)  # so far
@@ -66,7 +76,8 @@ class Position:
     # The framework's names that the unit has assigned so far, each with the line of the first
     # assignment, and with where the unit may have returned before that line.
     patches: dict[Name, tuple[int, Guard]] = field(default_factory=dict)
-    remembered: str = ""  # the global in which this function alone keeps its answer
+    # For a function that works its answer out once: the global variable in which it keeps that.
+    remembered: str = ""
 
 
 class DeferredFunctions:
@@ -106,7 +117,8 @@ class Reading:
         self.at = Position(Scope("module", None), MODULE_UNIT, MODULE_UNIT)
         self.deferred = DeferredFunctions()
         self.notes = Notes()
-        # These functions may change each of these names at any time, so its value is never known.
+        # The names that some function assigns through `global` or `nonlocal`, each with those
+        # functions. They may run at any time, so such a name's value is never known.
         self.volatile: dict[str, list[ast.AST]] = {}
         if "global " in document.text or "nonlocal " in document.text:
             self.volatile = rebound_from_inside(document.tree)
@@ -123,7 +135,7 @@ class Reading:
         self._context = Context(MODULE_UNIT, guards.ALWAYS, NOTHING_CAUGHT)
 
     def context(self) -> Context:
-        """Lines in a row share one object, which keeps a summary small."""
+        """Where the current line runs. Lines in a row share one object, to keep a summary small."""
         at, last = self.at, self._context
         if not (at.reached is last.guard and at.unit == last.unit and at.caught is last.caught):
             self._context = Context(at.unit, at.reached, at.caught)
@@ -133,7 +145,9 @@ class Reading:
         """Whether the file assigns to this name in more than one place."""
         if self._stores is None:
             names = (node for node in ast.walk(self.document.tree) if type(node) is ast.Name)
-            self._stores = Counter(each.id for each in names if type(each.ctx) is ast.Store)
+            self._stores = Counter(
+                name_node.id for name_node in names if type(name_node.ctx) is ast.Store
+            )
         return self._stores[name] > 1
 
     @contextlib.contextmanager
@@ -159,15 +173,19 @@ class Reading:
         return target
 
     def require(self, test: Guard, error: type | None) -> None:
-        """The code raises here unless the test is true, on purpose or into a handler."""
+        """Record that the code raises here unless the test is true.
+
+        The lines that follow then run only where it is true, and a handler may run where it is not.
+        """
         if self.at.failures is not None:
             failing = guards.narrowed(self.at.reached, guards.negated(test))
-            self.at.failures.append(Failure(failing, error))
+            self.at.failures.append(RaisePoint(failing, error))
         self.at.reached = guards.narrowed(self.at.reached, test)
 
     def may_check(self, goes_on: Value) -> None:
         """For a call or an import that may turn out to raise on some releases."""
-        # A long run of these must leave room in the guard for the tests that follow it.
+        # A guard's depth is limited. A long run of such calls must not use it all up, or the real
+        # gates after them would be lost.
         if goes_on is not None and self.at.reached.depth < guards.MAX_DEPTH // 2:
             self.require(truth(goes_on), None)
 
@@ -181,7 +199,8 @@ class Reading:
     def use(self, node: ast.expr | ast.stmt, owner: Value, access: Access) -> list[Problem]:
         """Record a use, and give its problems if they are known already.
 
-        A use that fails by accident guards nothing. One whose error is caught is a probe.
+        A use that fails with no handler does not guard the lines after it, since it will be mended.
+        One whose error is caught is a probe, and the rest of its `try` runs only where it succeeds.
         """
         if not self.at.is_evaluated or owner is None:
             return []

@@ -1,4 +1,12 @@
-"""Reading statements: which of them run on which releases, and what they bind."""
+"""Reading statements: which of them run on which releases, and what they bind.
+
+    if torch.__version__ < "2.4":
+        return
+    torch.amp.custom_fwd
+
+Nothing runs after the `return`, so only the releases from 2.4 reach the last line. There is one
+function for each kind of statement, and `_READERS` at the end lists them.
+"""
 
 from __future__ import annotations
 
@@ -120,7 +128,7 @@ def _augmented_assign(reading: Reading, statement: ast.AugAssign) -> None:
 
 
 def _delete(reading: Reading, statement: ast.Delete) -> None:
-    """A module deletes the names that only its earlier lines needed, so the bindings may stay."""
+    """A deleted name keeps its value here, since code that works does not read it again."""
     for target in statement.targets:
         if type(target) is not ast.Name:
             evaluate(reading, getattr(target, "value", target))
@@ -272,7 +280,9 @@ def _matches(reading: Reading, subject: Value, pattern: Any) -> Guard:
     if kind == "MatchSingleton":
         return conditions.is_identical(subject, Constant(pattern.value))
     if kind == "MatchAs":
-        return _matches(reading, subject, pattern.pattern) if pattern.pattern else ALWAYS
+        if pattern.pattern:
+            return _matches(reading, subject, pattern.pattern)
+        return ALWAYS
     if kind == "MatchOr":
         return guards.any_of(_matches(reading, subject, option) for option in pattern.patterns)
     if (

@@ -1,6 +1,11 @@
 """All that the linker needs to know of one file: its summary, and its uses of the frameworks.
 
-They are plain data, with no tree, and are cached.
+    from .flags import NEW         # an Import
+    def _wrap(f):                  # a Unit
+        torch.amp.custom_fwd(f)    # a Use, inside that unit
+    NEW and _wrap(g)               # a Reference to the unit, under the guard NEW
+
+These are plain data with no syntax tree, so they can pass between processes and be cached.
 """
 
 from __future__ import annotations
@@ -82,7 +87,7 @@ class Unit:
     defined_when: Guard  # where the definition runs, and no marker skips it
     is_private: bool = False  # only the project's own references lead to it
     is_class: bool = False
-    finishes: Guard = ALWAYS  # false where a gate makes it raise. An accident does not count
+    finishes: Guard = ALWAYS  # false on the releases where a gate makes it raise on purpose
     is_lazy: bool = False  # a generator or a coroutine, whose body runs after the call has returned
     tests_arguments: bool = False  # its guards or its result may depend on what it is passed
     result: Value = None  # of a function
@@ -119,7 +124,8 @@ class ModuleSummary:
     touched: set[Name] = field(default_factory=set)  # such as torch._dynamo, which loads on demand
 
 
-# A key is one of these letters and then a word. The project finds summaries by their keys.
+# The linker finds summaries by their keys. A key is one of these letters and then a word, so
+# "R_wrap" is a key of each file that refers to `_wrap`.
 REFERS_TO, DEFINES, PATCHES, IMPORTS, LOADS = "RDPIL"
 
 

@@ -1,4 +1,12 @@
-"""What an expression is, as plain data. None stands for a value that is unknown."""
+"""Abstract values: what is known of an expression without running it. None means that nothing is.
+
+"2.4"                  # Constant
+torch.nn.Linear        # Name, which is a path into a framework
+torch.__version__      # Installed
+packaging.version      # Foreign
+new if gate else old   # Choice
+flags.NEW              # Pending, until the linker has looked into the other file
+"""
 
 from __future__ import annotations
 
@@ -10,7 +18,8 @@ from . import guards
 from .guards import Guard
 
 _MAX_OPTIONS = 16  # of a Choice
-MAX_SIZE = 60  # of a Term or a Pending. `v = v + v` would otherwise double it on each line
+# The most nodes in a Term or a Pending. With no limit, `v = v + v` would double it on each line.
+MAX_SIZE = 60
 
 
 class Constant(NamedTuple):
@@ -51,10 +60,14 @@ class Term(NamedTuple):
 
 
 def term(function: Callable[..., Any], *arguments: Any) -> Term:
-    return Term(function, arguments, 1 + sum(each.size for each in arguments if type(each) is Term))
+    return Term(
+        function,
+        arguments,
+        1 + sum(argument.size for argument in arguments if type(argument) is Term),
+    )
 
 
-_TOO_LONG = Term(int, ("a computation that is too long to follow",))  # so it raises a ValueError
+_TOO_LONG = Term(int, ("a computation that is too long to follow",))  # int() of this text raises
 
 
 class Form(Enum):
@@ -85,7 +98,8 @@ class Installed(NamedTuple):
     term: Term = Term(None)
     suffix: Suffix = Suffix.LABEL
     is_number: bool = False
-    is_certain: bool = True  # a gate of compat's would read the very same version
+    # Whether compat would read the very same version, so that --fix may replace a gate on this one.
+    is_certain: bool = True
 
     def then(self, function: Callable[..., Any], *more: Any, **changes: Any) -> Installed:
         """The result of `function(this, *more)`."""
@@ -96,7 +110,7 @@ class Installed(NamedTuple):
 class Kind(Enum):
     COMPARISON = auto()
     SEARCH = auto()  # startswith, or `in`
-    HELPER = auto()  # a house helper, which is judged by its name and its arguments
+    HELPER = auto()  # a call such as `is_torch_version(">=", "2.4")`, judged by its name
     SPECIFIER = auto()  # `in` one of packaging's specifiers
     OURS = auto()  # compat's own gate or marker
 
@@ -236,12 +250,14 @@ OF_A_CLASS = (Defined, Instance, Super)
 NEEDS_LINKING = (Module, *OF_A_CLASS, Pending)
 NONE = Constant(None)
 ASSIGNED = Constant("assigned")  # what patches.py binds an attribute to, once code has set it
-NOT_YET_SET = Choice(())  # it adds no option to a choice
+NOT_YET_SET = Choice(())  # a variable that is about to be assigned, and has no value of its own
 
 
 def pending(operation: Callable[..., Value] | Query, *arguments: Any, guess: Value = None) -> Value:
     size = 1 + sum(map(_size, arguments))
-    return Pending(operation, arguments, size, guess) if size <= MAX_SIZE else guess
+    if size <= MAX_SIZE:
+        return Pending(operation, arguments, size, guess)
+    return guess
 
 
 def _size(argument: object) -> int:
@@ -251,7 +267,9 @@ def _size(argument: object) -> int:
         return sum(guard.depth + _size(value) for guard, value in argument.options)
     if type(argument) is Truth or type(argument) is Marker:
         return argument.guard.depth
-    return sum(map(_size, argument)) if type(argument) is tuple or type(argument) is Items else 0
+    if type(argument) is tuple or type(argument) is Items:
+        return sum(map(_size, argument))
+    return 0
 
 
 def is_an_argument(value: Value) -> bool:
@@ -260,7 +278,7 @@ def is_an_argument(value: Value) -> bool:
 
 
 def is_same(first: Value, second: Value) -> bool:
-    """As records, values of different classes could be equal."""
+    """Values are named tuples, so `==` alone could find values of two different classes equal."""
     return first is second or (type(first) is type(second) and first == second)
 
 
@@ -269,7 +287,7 @@ def choice(options: Sequence[tuple[Guard, Value]]) -> Value:
     flat: list[tuple[Guard, Value]] = []
     for guard, value in options:
         if type(value) is Choice:
-            flat += [(guards.both(guard, inner), each) for inner, each in value.options]
+            flat += [(guards.both(guard, inner), option) for inner, option in value.options]
         else:
             flat.append((guard, value))
     flat = [(guard, value) for guard, value in flat if not guards.is_never(guard)]
@@ -279,7 +297,7 @@ def choice(options: Sequence[tuple[Guard, Value]]) -> Value:
         flags = [Constant(True), Constant(False)]
         if not all(value in flags for _, value in flat):
             return None
-        flat = [(guards.any_of(g for g, value in flat if value == each), each) for each in flags]
+        flat = [(guards.any_of(g for g, value in flat if value == flag), flag) for flag in flags]
     return Choice(tuple(flat))
 
 
@@ -291,13 +309,21 @@ def _are_alike(first: Value, second: Value) -> bool:
 
 
 def settled(value: Value) -> Value:
-    """What a value is when it is used: not the None that stands in for a missing import."""
+    """The one value that a Choice has when it is used, or None if it may have several.
+
+    An option of None is left out. It stands in for an import that failed, and code that goes on to
+    use the variable means the real thing.
+    """
     if type(value) is not Choice:
         return value
-    real = [each for _, each in value.options if not is_same(each, NONE)]
-    if not real or not all(is_same(each, real[0]) or _are_alike(each, real[0]) for each in real):
+    real = [option for _, option in value.options if not is_same(option, NONE)]
+    if not real or not all(
+        is_same(option, real[0]) or _are_alike(option, real[0]) for option in real
+    ):
         return None
-    return real[0]._replace(is_certain=False) if type(real[0]) is Installed else real[0]
+    if type(real[0]) is Installed:
+        return real[0]._replace(is_certain=False)
+    return real[0]
 
 
 def each_option(value: Value, operation: Callable[[Value], Value]) -> Value:

@@ -1,4 +1,10 @@
-"""Where a version comes from, and what the usual ways of taking one apart give."""
+"""Where a version comes from, and what the usual ways of taking one apart give.
+
+    int(torch.__version__.split(".")[1])
+
+Each step gives an `Installed` that records the step, so the whole computation can be repeated for
+any version. It also tracks which piece it holds, here the minor number, for the rules about gates.
+"""
 
 from __future__ import annotations
 
@@ -67,7 +73,7 @@ def method(text: Installed, name: str, given: list[Any]) -> Value:
         return Items((_cut_at(text, given[0]),))  # only the first piece is a version
     if name in ("strip", "lower") and not given:
         return text.then(_call_on_text, name, form=Form.TEXT)
-    if name == "rstrip" and all(isinstance(each, str) for each in given):
+    if name == "rstrip" and all(isinstance(argument, str) for argument in given):
         changes = {"form": Form.TEXT, "suffix": Suffix.NOTHING, "is_certain": False}
         return text.then(_call_on_text, name, *given, **changes)  # as in `.rstrip("+cpu")`
     return None
@@ -104,7 +110,9 @@ def _sliced(whole: Installed, bounds: slice) -> Installed | None:
         return cut._replace(form=Form.TEXT, suffix=Suffix.NOTHING, is_certain=is_certain)
     if bounds.start:
         return None
-    return cut if bounds.stop in (3, None) else cut._replace(suffix=Suffix.NOTHING)
+    if bounds.stop in (3, None):
+        return cut
+    return cut._replace(suffix=Suffix.NOTHING)
 
 
 def converted(given: Installed, kind: str) -> Installed | None:
@@ -118,7 +126,9 @@ def converted(given: Installed, kind: str) -> Installed | None:
     if kind in ("int", "float"):
         return given.then(int if kind == "int" else float, is_number=True)
     if kind == "each int":
-        return given.then(_whole_numbers, is_number=True) if given.form is Form.PARTS else None
+        if given.form is Form.PARTS:
+            return given.then(_whole_numbers, is_number=True)
+        return None
     if kind == "str":  # on a build for the CPU, that of torch.version.cuda is "None"
         is_certain = given.is_certain and "." not in given.package
         return given.then(str, form=Form.TEXT, is_number=False, is_certain=is_certain)
@@ -129,11 +139,11 @@ def converted(given: Installed, kind: str) -> Installed | None:
 
 def gathered(items: Items) -> Installed | None:
     """A tuple such as (major, minor)."""
-    pieces = [each for each in items.values if type(each) is Installed]
+    pieces = [piece for piece in items.values if type(piece) is Installed]
     if not pieces or pieces[0] is not items.values[0] or pieces[0].form is not Form.MAJOR:
         return None
-    is_certain = len(pieces) == len(items.values) and all(each.is_certain for each in pieces)
-    whole = term(_as_tuple, *(each.term for each in pieces))
+    is_certain = len(pieces) == len(items.values) and all(piece.is_certain for piece in pieces)
+    whole = term(_as_tuple, *(piece.term for piece in pieces))
     if whole.size > MAX_SIZE:
         return None
     return pieces[0]._replace(form=Form.PARTS, term=whole, is_certain=is_certain)
@@ -146,9 +156,11 @@ def arithmetic(function: Callable[[Any, Any], Any], left: Value, right: Value) -
     for place, side in enumerate((left, right)):
         if type(side) is Constant and type(side.value) in (int, float) and abs(side.value) < 1e12:
             sides.insert(place, side.value)
-    if len(sides) != 2 or len({each.package for each in versions}) != 1:
+    if len(sides) != 2 or len({version.package for version in versions}) != 1:
         return None
-    is_whole = any(each.form is Form.PARTS for each in versions)  # a tuple may be multiplied too
+    is_whole = any(
+        version.form is Form.PARTS for version in versions
+    )  # a tuple may be multiplied too
     result = term(function, *sides)
     if is_whole or result.size > MAX_SIZE:
         return None

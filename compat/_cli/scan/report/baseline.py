@@ -103,6 +103,8 @@ def _parsed(stored: Any) -> Counter[Key]:
         }
     except (AttributeError, KeyError, TypeError):
         counts, version = {}, None
-    if version != _FORMAT or not all(type(each) is int and each > 0 for each in counts.values()):
+    if version != _FORMAT or not all(
+        type(number) is int and number > 0 for number in counts.values()
+    ):
         raise ValueError("it is damaged: restore it, or delete it and run --write-baseline")
     return Counter(counts)

@@ -21,15 +21,15 @@ class Editor:
         nodes = list(ast.walk(file.document.tree))
         self._is_name_taken = any(map(_may_bind_compat, nodes))
         # TorchScript also compiles whatever a scripted function calls, and cannot compile compat.
-        paths = [file.dotted(each) for each in nodes if isinstance(each, (ast.Name, ast.Attribute))]
+        paths = [file.dotted(node) for node in nodes if isinstance(node, (ast.Name, ast.Attribute))]
         self._is_scripted = any(
-            re.match(r"torch\.jit\.(script|ScriptModule)", each) for each in paths
+            re.match(r"torch\.jit\.(script|ScriptModule)", path) for path in paths
         )
-        blocks = [vars(each)["body"] for each in nodes if _handles_errors(each)]
-        inside = [each for block in blocks for statement in block for each in ast.walk(statement)]
+        blocks = [vars(node)["body"] for node in nodes if _handles_errors(node)]
+        inside = [node for block in blocks for statement in block for node in ast.walk(statement)]
         self._handled = set(inside)
         self._called_with_a_handler = {
-            last_name(each) for each in inside if isinstance(each, ast.Call)
+            last_name(node) for node in inside if isinstance(node, ast.Call)
         }
 
     def edit_for(self, hit: Hit) -> Edit | None:
@@ -45,14 +45,14 @@ class Editor:
         if any("#" in line for line in self._file.document.lines[first - 1 : last - 1]):
             return False  # a comment inside would be lost
         around = list(self._file.ancestors(hit.node))
-        if any(type(each).__name__ in ("JoinedStr", "TemplateStr") for each in around):
+        if any(type(node).__name__ in ("JoinedStr", "TemplateStr") for node in around):
             return False  # the quotes of an f-string matter
-        functions = [each for each in around if isinstance(each, FUNCTIONS)]
+        functions = [node for node in around if isinstance(node, FUNCTIONS)]
         heads = [
-            getattr(each, "decorator_list", []) + getattr(each, "bases", []) for each in around
+            getattr(node, "decorator_list", []) + getattr(node, "bases", []) for node in around
         ]
         is_compiled = any(
-            guesses.may_be_scripted(ast.dump(each)) for head in heads for each in head
+            guesses.may_be_scripted(ast.dump(node)) for head in heads for node in head
         )
         if is_compiled or (functions and self._is_scripted):
             return False
@@ -60,7 +60,7 @@ class Editor:
         may_raise = hit.name.startswith("torch.")
         is_handled = hit.node in self._handled
         is_handled = is_handled or any(
-            each.name in self._called_with_a_handler for each in functions
+            function.name in self._called_with_a_handler for function in functions
         )
         return not (may_raise and is_handled)
 
@@ -75,7 +75,7 @@ class Editor:
         """The edit that adds `import compat`, and where the file has that import already."""
         document = self._file.document
         body = document.tree.body
-        imports = [each for each in body if isinstance(each, ast.Import)]
+        imports = [statement for statement in body if isinstance(statement, ast.Import)]
         ours = [
             e for e in imports for a in e.names if a.name.split(".")[0] == "compat" and not a.asname
         ]
@@ -87,7 +87,7 @@ class Editor:
                 break
             leading.append(statement)
         if not leading:
-            line = min(each.lineno for each in [body[0], *getattr(body[0], "decorator_list", [])])
+            line = min(node.lineno for node in [body[0], *getattr(body[0], "decorator_list", [])])
             is_decorated = getattr(body[0], "decorator_list", None)
             while is_decorated and not document.lines[line - 1].lstrip().startswith("@"):
                 line -= 1  # a backslash or a bracket has put the "@" on an earlier line
@@ -102,7 +102,7 @@ class Editor:
 def _may_bind_compat(node: ast.AST) -> bool:
     """Whether the node may give the name `compat` another meaning."""
     if isinstance(node, ast.ImportFrom):
-        return any((each.asname or each.name) in ("compat", "*") for each in node.names)
+        return any((alias.asname or alias.name) in ("compat", "*") for alias in node.names)
     if isinstance(node, ast.alias):
         return node.asname == "compat" and node.name != "compat"
     if isinstance(node, ast.Name):
@@ -112,5 +112,5 @@ def _may_bind_compat(node: ast.AST) -> bool:
 
 
 def _handles_errors(node: ast.AST) -> bool:
-    contexts = [last_name(each.context_expr) for each in getattr(node, "items", [])]
+    contexts = [last_name(item.context_expr) for item in getattr(node, "items", [])]
     return bool(getattr(node, "handlers", None)) or "suppress" in contexts

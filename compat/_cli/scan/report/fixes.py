@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...project.files import is_copy_of_compat, python_files
 from ...trees import decode_python
 from ...writing import LeftAlone
-from ..linking.project import Project, home
+from ..linking.project import ProjectSummaries, home
 from ..meaning import imports
 from ..meaning.summary import IMPORTS
 from ..meaning.values import Foreign, Module
@@ -80,7 +80,7 @@ def _applied(data: bytes, edits: list[Edit], encoding: str = "") -> bytes:
         encoding or tokenize.detect_encoding(io.BytesIO(data.replace(b"\r", b"\n")).readline)[0]
     )
     line_ends = list(re.finditer(rb"\r\n?|\n", data))
-    starts = [3 if encoding == "utf-8-sig" else 0, *(each.end() for each in line_ends)]
+    starts = [3 if encoding == "utf-8-sig" else 0, *(line_end.end() for line_end in line_ends)]
     newline = line_ends[0][0] if line_ends else b"\n"
 
     def offset(line: int, column: int) -> int:
@@ -101,7 +101,7 @@ def _applied(data: bytes, edits: list[Edit], encoding: str = "") -> bytes:
 class Surroundings:
     """Which files of a project must not import compat."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectSummaries) -> None:
         self._project = project
         self._build_files: dict[str, set[str]] = {}
 
@@ -121,12 +121,17 @@ class Surroundings:
         base = imports.base_of(path)
         importers = self._project.files_with(path, IMPORTS, base)
         for summary in filter(None, map(self._project.summary, importers)):
-            if any(each.name == "*" and each.module == Module(base) for each in summary.imports):
+            if any(
+                statement.name == "*" and statement.module == Module(base)
+                for statement in summary.imports
+            ):
                 places.append(os.path.dirname(summary.path))  # a star import passes the name on
                 if "compat" in summary.units[0].members and summary.path != path:
                     return True
         own = [os.path.join(place, "compat") for place in places]
-        is_there = [each for each in own if imports.file_of(each) or os.path.isdir(each)]
+        is_there = [
+            base_path for base_path in own if imports.file_of(base_path) or os.path.isdir(base_path)
+        ]
         return not all(map(is_copy_of_compat, is_there))
 
     def _run_by_builds(self, paths: list[str]) -> set[str]:
@@ -142,12 +147,12 @@ class Surroundings:
         for path in pending:
             summary = None if path in found else self._project.summary(path)
             found.add(path)
-            for each in summary.imports if summary else []:
-                if type(each.module) is Module:
-                    pending += _files_along(os.path.join(each.module.base, each.name))
-                elif type(each.module) is Foreign and os.path.basename(path) in _BUILD_SCRIPTS:
+            for statement in summary.imports if summary else []:
+                if type(statement.module) is Module:
+                    pending += _files_along(os.path.join(statement.module.base, statement.name))
+                elif type(statement.module) is Foreign and os.path.basename(path) in _BUILD_SCRIPTS:
                     # The script may have put a folder of the project's on sys.path.
-                    pending += by_stem.get(each.module.path.partition(".")[0], [])
+                    pending += by_stem.get(statement.module.path.partition(".")[0], [])
         return found
 
 

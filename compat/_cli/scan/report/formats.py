@@ -24,18 +24,18 @@ _ALONE = "Dependencies were not checked: --deps does that."
 def as_json(outcome: Outcome) -> str:
     findings = [
         {
-            "path": each.path,
-            "line": each.place.line,
-            "column": each.place.column,
-            "code": each.code,
-            "severity": each.severity,
-            "message": each.message,
-            "in_package": each.in_package,
+            "path": finding.path,
+            "line": finding.place.line,
+            "column": finding.place.column,
+            "code": finding.code,
+            "severity": finding.severity,
+            "message": finding.message,
+            "in_package": finding.in_package,
         }
-        for each in outcome.findings
+        for finding in outcome.findings
     ]
     ranges = [_as_record(extent, outcome.findings) for extent in outcome.extents]
-    errors = [{"path": each.path, "message": each.message} for each in outcome.failures]
+    errors = [{"path": failure.path, "message": failure.message} for failure in outcome.failures]
     whole = {"findings": findings, "errors": errors, "ranges": ranges, "notes": outcome.notes}
     return json.dumps(whole, indent=2)
 
@@ -60,19 +60,20 @@ def as_text(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
     """One name may have a thousand sites, which would hide everything else."""
     totals = Counter(map(_repeat_key, findings))
     shown: Counter[object] = Counter()
-    for each in findings:
-        key = _repeat_key(each)
+    for finding in findings:
+        key = _repeat_key(finding)
         shown[key] += 1
         more = totals[key] - _SITES_SHOWN if key else 0
         if shown[key] <= _SITES_SHOWN or more <= 1:
-            yield _inert(
-                f"{each.path}:{each.place.line}:{each.place.column}: {each.code} {each.message}"
-            )
+            line, column, _ = finding.place
+            yield _inert(f"{finding.path}:{line}:{column}: {finding.code} {finding.message}")
         if shown[key] == _SITES_SHOWN and more > 1:
             yield _inert(
-                f"    and {more:,} more of {each.code} {each.name}: --format json lists all"
+                f"    and {more:,} more of {finding.code} {finding.name}: --format json lists all"
             )
-    yield from (_inert(f"{each.path}: not {each.verb}: {each.message}") for each in failures)
+    yield from (
+        _inert(f"{failure.path}: not {failure.verb}: {failure.message}") for failure in failures
+    )
 
 
 def _repeat_key(finding: Finding) -> tuple[str, str] | None:
@@ -81,12 +82,12 @@ def _repeat_key(finding: Finding) -> tuple[str, str] | None:
 
 
 def as_annotations(findings: list[Finding], failures: list[Failure]) -> Iterator[str]:
-    for each in findings:
-        level = "error" if each.severity == FAULT else "notice"
-        place, message = f"line={each.place.line},col={each.place.column},", each.message
-        if each.place.cell:  # the line in a cell is no line of the file
-            place, message = "", f"line {each.place.line} {message}"
-        yield _annotation(level, each.path, f"{place}title={each.code}", message)
+    for finding in findings:
+        level = "error" if finding.severity == FAULT else "notice"
+        place, message = f"line={finding.place.line},col={finding.place.column},", finding.message
+        if finding.place.cell:  # the line in a cell is no line of the file
+            place, message = "", f"line {finding.place.line} {message}"
+        yield _annotation(level, finding.path, f"{place}title={finding.code}", message)
     for failure in failures:
         yield _annotation("error", failure.path, f"title=not {failure.verb}", failure.message)
 
@@ -97,7 +98,9 @@ def _annotation(level: str, path: str, properties: str, message: str) -> str:
 
 
 def _escaped(text: str, special: str = "%\r\n") -> str:
-    return _printable(text.translate({ord(each): f"%{ord(each):02X}" for each in special}))
+    return _printable(
+        text.translate({ord(character): f"%{ord(character):02X}" for character in special})
+    )
 
 
 class Wording(NamedTuple):
@@ -230,7 +233,9 @@ def count(number: int, noun: str) -> str:
 
 def _printable(text: str) -> str:
     """So that a file's name or text can't move the cursor, start a line, or command a CI runner."""
-    text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    text = "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in text
+    )
     return text.replace("##[", "##\\x5b")  # GitHub's older commands count anywhere in a line
 
 

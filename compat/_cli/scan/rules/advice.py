@@ -29,8 +29,10 @@ def samples(bounds: Iterable[str]) -> list[str]:
     near: list[set[int]] = [set(), {0, 9, 10, 99}, {0, 1}]
     for bound in bounds:
         for numbers_here, number in zip(near, numbers(bound)):
-            numbers_here.update(each for each in (number - 1, number, number + 1) if each >= 0)
-    return [".".join(map(str, each)) for each in product(*map(sorted, near))]
+            numbers_here.update(
+                nearby for nearby in (number - 1, number, number + 1) if nearby >= 0
+            )
+    return [".".join(map(str, parts)) for parts in product(*map(sorted, near))]
 
 
 def possible(package: str, bounds: Iterable[str]) -> list[str]:
@@ -50,7 +52,9 @@ def allowed_versions(allowed: Range, bounds: Iterable[str]) -> list[str]:
     """The releases in the range, and the future ones near the bounds that it leaves room for."""
     edges = re.findall(r"\d[\d.]*", " ".join(bounds))
     newest = parse(list(every_release(allowed.framework))[-1])
-    later = [each for each in samples(edges) if parse(each) > newest and allowed.allows(each)]
+    later = [
+        version for version in samples(edges) if parse(version) > newest and allowed.allows(version)
+    ]
     return [*_allowed_versions(allowed), *later]
 
 
@@ -104,9 +108,9 @@ def can_rewrite(node: ast.expr, gate: Gate) -> bool:
         # A bound that has a name is meant to be changed in one place, so it is not copied.
         sides = [node.left, *node.comparators]
         bounds = [
-            each.args[0] if isinstance(each, ast.Call) and each.args else each for each in sides
+            side.args[0] if isinstance(side, ast.Call) and side.args else side for side in sides
         ]
-        if len(sides) > 2 or all(literal(each) is None for each in bounds):
+        if len(sides) > 2 or all(literal(bound) is None for bound in bounds):
             return False
     return gate.subject.is_certain and bool(re.fullmatch(r"\d+(\.\d+)*", gate.bound))
 

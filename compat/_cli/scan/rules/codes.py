@@ -64,7 +64,7 @@ OUTSIDE_THE_RANGE = cp303_one_answer.RULE
 def named(lists: Iterable[str]) -> set[str]:
     """The codes that some comma-separated codes and prefixes stand for."""
     found = set()
-    for prefix in (each.strip() for given in lists for each in given.split(",")):
+    for prefix in (piece.strip() for given in lists for piece in given.split(",")):
         codes = {code for code in CODES if prefix and code.startswith(prefix.upper())}
         if not codes:
             raise CompatValueError(f"unknown code {quote(prefix)}: use one of {', '.join(CODES)}")

@@ -51,7 +51,9 @@ def _missorted(bound: str) -> str:
     """A part with more or fewer digits than the bound's sorts on the wrong side."""
     major, *rest = numbers(bound)
     tried = [f"{major}.{n}" for n in (10, 9) if rest] + [f"{n}.0" for n in (9, 10, 100)]
-    wrong = (each for each in tried if (each >= bound) != (numbers(each) >= numbers(bound)))
+    wrong = (
+        version for version in tried if (version >= bound) != (numbers(version) >= numbers(bound))
+    )
     return next(wrong, f"{bound}rc1")
 
 

@@ -56,13 +56,13 @@ def _float_bounds(file: File, call: ast.Call) -> Iterator[Hit]:
     gates = file.notes.gates.get(call, ())
     if path.startswith("compat.") or not (gates or "version" in (path + name).lower()):
         return
-    for node in [*call.args, *(each.value for each in call.keywords)]:
+    for node in [*call.args, *(keyword.value for keyword in call.keywords)]:
         if isinstance(node, ast.Call) and last_name(node) == "str" and node.args:
             node = node.args[0]
         value = literal(node)
         written = re.match(r"[0-9]+\.[1-9][0-9]*0\b", file.document.rest_of_line(node))
         if isinstance(value, float) and written:
-            gate = next((each for each in gates if each.bound == str(value)), None)
+            gate = next((candidate for candidate in gates if candidate.bound == str(value)), None)
             package = gate.package if gate else guesses.package_named(name)
             yield Hit(
                 node,

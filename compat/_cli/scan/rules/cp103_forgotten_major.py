@@ -56,7 +56,11 @@ def _minor_apart(file: File, root: ast.expr, handled: int) -> Hit | None:
     tried = grid(condition, partial(file.is_reached, root, package), gates)
     rows = tried.rows
     turning = [major for major in rows if tried.turn(major)]
-    repeated = [each for each in turning if rows[each] in (rows.get(each - 1), rows.get(each + 1))]
+    repeated = [
+        candidate
+        for candidate in turning
+        if rows[candidate] in (rows.get(candidate - 1), rows.get(candidate + 1))
+    ]
     if repeated and not majors:
         # Unless the version is certain and alone, some other test may see to the major.
         return _no_major(root, minor) if minor.subject.is_certain and not handled else None
@@ -103,7 +107,7 @@ def _is_one_bound(file: File, root: ast.expr, bound: str) -> bool:
         f"{major + 1}.999.0",
     ]
     far_below, below, above, far_above = (
-        file.answer(root, gates[0].package, each) for each in tried
+        file.answer(root, gates[0].package, candidate) for candidate in tried
     )
     return far_below == below and above == far_above
 
@@ -156,7 +160,7 @@ def _chain_from(branch: ast.AST) -> Iterator[ast.If]:
 
 def _later_branch_takes(file: File, root: ast.expr, package: str, wrong: str, other: str) -> bool:
     later = islice(_chain_from(file.parent(root)), 1, _NEAREST)
-    tests = [partial(file.answer, each.test, package) for each in later]
+    tests = [partial(file.answer, candidate.test, package) for candidate in later]
     return any(test(f"{wrong}.0") and not test(f"{other}.0") for test in tests)
 
 
@@ -186,7 +190,7 @@ def _no_branch(file: File, root: ast.expr, package: str, handled: int) -> Hit | 
         return None
     while isinstance(file.parent(first), ast.If) and vars(file.parent(first))["orelse"] == [first]:
         first = file.parent(first)
-    tests = [each.test for each in _chain_from(first)]
+    tests = [link.test for link in _chain_from(first)]
     found = [gate for test in tests for gate in _gates_of(file, test)]
     gates = [gate for gate in found if gate and gate.package == package]
     has_default = isinstance(last.body[-1], (ast.Return, ast.Raise))  # the code that follows

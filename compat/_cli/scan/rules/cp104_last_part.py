@@ -33,8 +33,10 @@ def _may_have_a_suffix(version: Installed) -> bool:
 
 def _expects_that(file: File, node: ast.expr) -> bool:
     """Inside `try` or behind isdigit(), the author expects such a version."""
-    above = [getattr(each, "test", each) for each in file.ancestors(node)]
-    return any(isinstance(each, ast.Try) or last_name(each).startswith("isd") for each in above)
+    above = [getattr(ancestor, "test", ancestor) for ancestor in file.ancestors(node)]
+    return any(
+        isinstance(ancestor, ast.Try) or last_name(ancestor).startswith("isd") for ancestor in above
+    )
 
 
 def _converted(file: File, call: ast.Call) -> Installed | None:

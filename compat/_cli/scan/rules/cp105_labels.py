@@ -50,7 +50,7 @@ def sees_the_label(node: ast.expr, gate: Gate) -> bool:
         return False
     if gate.package == "torch" and gate.bound.startswith("0"):  # torch 0.x had no labels
         return False
-    keywords = [each.arg or "" for each in getattr(node, "keywords", [])]
+    keywords = [keyword.arg or "" for keyword in getattr(node, "keywords", [])]
     uses_the_base = any("base" in guesses.words(keyword) for keyword in keywords)
     return bool(_PLAIN_RELEASE.fullmatch(gate.bound)) and not uses_the_base
 
@@ -68,7 +68,7 @@ def helpers_behind(file: File, node: ast.expr, gate: Gate) -> tuple[Value, ...]:
     if gate.subject.is_certain:
         return ()
     values = [file.value(part) for part in ast.walk(node) if not isinstance(part, ast.Call)]
-    return tuple(each for each in values if type(each) in NEEDS_LINKING)
+    return tuple(value for value in values if type(value) in NEEDS_LINKING)
 
 
 RULE = FileRule("CP105", FAULT, check)

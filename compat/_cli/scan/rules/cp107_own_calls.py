@@ -89,8 +89,8 @@ def _function(path: str) -> Any:
 
 
 def _check(call: ast.Call, function: Any) -> None:
-    keywords = {each.arg or "": each.value for each in call.keywords}
-    if "" in keywords or any(isinstance(each, ast.Starred) for each in call.args):
+    keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
+    if "" in keywords or any(isinstance(argument, ast.Starred) for argument in call.args):
         return
     for parameter, node in (
         inspect.signature(function).bind(*call.args, **keywords).arguments.items()
@@ -102,8 +102,8 @@ def _check(call: ast.Call, function: Any) -> None:
 
 
 def _is_expected_to_raise(file: File, call: ast.Call) -> bool:
-    contexts = [each for node in file.ancestors(call) for each in getattr(node, "items", [])]
-    return any(guesses.catches(last_name(each.context_expr)) for each in contexts)
+    contexts = [item for node in file.ancestors(call) for item in getattr(node, "items", [])]
+    return any(guesses.catches(last_name(context.context_expr)) for context in contexts)
 
 
 RULE = FileRule("CP107", FAULT, check)

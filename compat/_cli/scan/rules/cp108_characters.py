@@ -42,17 +42,23 @@ def _matches_too_much(node: ast.expr, gate: Gate) -> Iterator[Hit]:
     """A test that should pick out some series, and picks out a version outside them too."""
     wanted = gate.other.value if type(gate.other) is Constant and not gate.other.is_parsed else None
     texts = [wanted] if isinstance(wanted, str) else wanted
-    if not isinstance(texts, (tuple, list)) or not all(isinstance(each, str) for each in texts):
+    if not isinstance(texts, (tuple, list)) or not all(isinstance(text, str) for text in texts):
         return
     series = [numbers(text) for text in texts]
     is_positive = gate.sign in ("==", "in")
 
     def errs_on(version: str) -> bool:
-        is_meant = any(numbers(version)[: len(each)] == each for each in series)
+        is_meant = any(numbers(version)[: len(parts)] == parts for parts in series)
         return gate.answer(version) is is_positive and not is_meant
 
-    longer = [f"{each[0]}.{each[1]}0" for each in series if len(each) == 2 and 0 < each[1] < 10]
-    wrong = [each for each in possible(gate.package, [gate.bound, *longer]) if errs_on(each)]
+    longer = [
+        f"{parts[0]}.{parts[1]}0" for parts in series if len(parts) == 2 and 0 < parts[1] < 10
+    ]
+    wrong = [
+        candidate
+        for candidate in possible(gate.package, [gate.bound, *longer])
+        if errs_on(candidate)
+    ]
     wrong.sort(key=lambda version: not version.startswith(gate.bound))  # the plainest first
     if wrong:
         sign, series_bound = "==" if is_positive else "!=", f"{gate.bound}.*"

@@ -28,7 +28,7 @@ def check(file: File) -> Iterator[Hit]:
 
 
 def _mentions_norm(node: ast.AST) -> bool:
-    names = (last_name(each).lower() for each in ast.walk(node))
+    names = (last_name(inner).lower() for inner in ast.walk(node))
     return any(re.search(r"(^|_)norms?($|_(?!type))", name) for name in names)
 
 
@@ -53,13 +53,16 @@ def _may_overflow(file: File, base: ast.expr) -> bool:
 
 def _is_widened(file: File, base: ast.expr) -> bool:
     """Whether the norm is cast to float32 or wider first, which no everyday norm overflows."""
-    inside = [each for value in _sources(file, base) for each in ast.walk(value)]
-    return any(last_name(each) in ("float", "double", "float32", "float64") for each in inside)
+    inside = [inner for value in _sources(file, base) for inner in ast.walk(value)]
+    return any(last_name(inner) in ("float", "double", "float32", "float64") for inner in inside)
 
 
 def _sources(file: File, base: ast.expr) -> list[ast.expr]:
     """The expression, and those that its variables were given."""
-    return [base, *(file.assigned(each) for each in ast.walk(base) if isinstance(each, ast.Name))]
+    return [
+        base,
+        *(file.assigned(inner) for inner in ast.walk(base) if isinstance(inner, ast.Name)),
+    ]
 
 
 def _is_per_row(file: File, base: ast.expr) -> bool:
@@ -67,7 +70,7 @@ def _is_per_row(file: File, base: ast.expr) -> bool:
     for call in (node for value in _sources(file, base) for node in ast.walk(value)):
         if isinstance(call, ast.Call) and last_name(call).endswith("norm"):
             is_function = file.dotted(call.func).startswith(("torch.", "numpy."))
-            has_keyword = any(each.arg in ("dim", "axis") for each in call.keywords)
+            has_keyword = any(keyword.arg in ("dim", "axis") for keyword in call.keywords)
             before_dim = 2 if is_function else 1  # torch.norm(x, p, dim), or x.norm(p, dim)
             if has_keyword or (last_name(call) in _TORCH_NORMS and len(call.args) > before_dim):
                 return True

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ..meaning.problems import Trouble
+from ..meaning.problems import ProblemKind
 from .exposure import Exposure, Verdict
 from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
     problem = exposure.problem
-    if problem.trouble is not Trouble.MISSING or not exposure.allowed.has_lower_bound:
+    if problem.kind is not ProblemKind.MISSING or not exposure.allowed.has_lower_bound:
         return
     early = exposure.exposed(problem.releases & problem.fine_on.before_first())
     if not (early and problem.fine_on):

@@ -7,23 +7,23 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ..meaning.problems import Trouble
+from ..meaning.problems import ProblemKind
 from .exposure import Exposure, Verdict
 from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
     problem = exposure.problem
-    if problem.trouble is Trouble.OVERRIDE and problem.change:
+    if problem.kind is ProblemKind.OVERRIDE and problem.change:
         failing = exposure.exposed(problem.releases)
         if failing:
             cause = f"fails from {problem.change.release}, as {problem.change.effect}"
             yield Verdict(f"{problem.text} {cause}", problem.change.advice, (failing,))
-    if problem.trouble is not Trouble.MISSING:
+    if problem.kind is not ProblemKind.MISSING:
         return
     if not problem.fine_on:
-        failing = problem.keyword and exposure.exposed(problem.releases)
-        if failing:
+        failing = exposure.exposed(problem.releases)
+        if failing and problem.keyword:
             cause = f"{problem.text} is in no release, {exposure.fails(failing)}"
             yield Verdict(cause, exposure.mend(), (failing,))
         return

@@ -23,10 +23,10 @@ def check(file: File) -> Iterator[Hit]:
     for root, package in roots.items():
         bounds = [gate.bound for _, gate in leaves(file, root) if gate]
         versions = allowed_versions(file.ranges[package], bounds)
-        builds = (each + label for each in versions for label in ("", "+cu121"))
-        answers = (file.answer(root, package, each) for each in builds)
+        builds = (version + label for version in versions for label in ("", "+cu121"))
+        answers = (file.answer(root, package, build) for build in builds)
         first = next(answers, None)
-        if first is not None and all(each is first for each in answers):
+        if first is not None and all(answer is first for answer in answers):
             cause = f"this is always {str(first).lower()} for {file.ranges[package]}, so it can go"
             yield Hit(root, cause, name=package)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Iterator
 
 from ...releases.release_set import ReleaseSet
-from ..meaning.problems import Trouble
+from ..meaning.problems import ProblemKind
 from .exposure import Exposure, Verdict
 from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
     problem = exposure.problem
-    if problem.trouble is Trouble.MOVED and exposure.allowed.has_lower_bound:
+    if problem.kind is ProblemKind.MOVED and exposure.allowed.has_lower_bound:
         sides = _both_sides(exposure)
         if sides:
             cause = f"{problem.text} {problem.detail}, and the project allows both"
@@ -23,7 +23,7 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
 def by_row(exposure: Exposure, code: str) -> Iterator[Verdict]:
     """For the rows of changes.toml that have this code."""
     problem, row = exposure.problem, exposure.problem.change
-    if problem.trouble is Trouble.CHANGED and row and row.code == code:
+    if problem.kind is ProblemKind.CHANGED and row and row.code == code:
         sides = _both_sides(exposure)
         if sides:
             cause = f"changes in {row.release}, and the project allows releases on both sides"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ..meaning.problems import Trouble
+from ..meaning.problems import ProblemKind
 from .exposure import Exposure, Verdict
 from .rule import FAULT, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
     problem = exposure.problem
-    if problem.trouble not in (Trouble.NOT_LOADED, Trouble.DELETED):
+    if problem.kind not in (ProblemKind.NOT_LOADED, ProblemKind.DELETED):
         return
     releases = problem.releases
     if not exposure.allowed.has_lower_bound:  # as in CP301, nobody has promised old releases
@@ -20,7 +20,7 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
     if failing:
         cause = f"is not loaded by `import {problem.name.framework}`"
         advice = f"add `import {problem.text}`"
-        if problem.trouble is Trouble.DELETED:
+        if problem.kind is ProblemKind.DELETED:
             cause = f"is deleted by {problem.name.first(-1)} once it has loaded"
             advice = f"write `from {problem.text} import ...`"
         yield Verdict(f"{problem.text} {cause}, {exposure.fails(failing)}", advice, (failing,))

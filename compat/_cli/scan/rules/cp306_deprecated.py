@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ..meaning.problems import Trouble
+from ..meaning.problems import ProblemKind
 from .exposure import Exposure, Verdict
 from .rule import SUGGESTION, UseRule
 
 
 def check(exposure: Exposure) -> Iterator[Verdict]:
     problem = exposure.problem
-    if problem.trouble is Trouble.DEPRECATED:
+    if problem.kind is ProblemKind.DEPRECATED:
         warning = exposure.exposed(problem.releases)
         if warning:
             cause = f"{problem.text} is deprecated from {problem.releases.minors()[0]}"

@@ -82,8 +82,8 @@ class File:
 
     def parent(self, node: ast.AST) -> ast.AST:
         if not self._parents:  # few files need this, and it costs as much as parsing does
-            for each in ast.walk(self.document.tree):
-                self._parents.update(dict.fromkeys(ast.iter_child_nodes(each), each))
+            for outer in ast.walk(self.document.tree):
+                self._parents.update(dict.fromkeys(ast.iter_child_nodes(outer), outer))
         return self._parents[node]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -104,4 +104,4 @@ class File:
         return self._scopes[node]
 
     def statement(self, node: ast.AST) -> ast.AST:
-        return next(each for each in self.ancestors(node) if isinstance(each, ast.stmt))
+        return next(ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, ast.stmt))

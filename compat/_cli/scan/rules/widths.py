@@ -59,7 +59,9 @@ def _of_dict(file: File, node: ast.Dict) -> Table | None:
         spelling = literal(key) or file.dotted(key).partition(".")[0]
         by_key[(repr(spelling), *dtypes)] = [Entry(dtype, value) for dtype in dtypes]
     is_all_read = len(pairs) == len(node.keys) and all(by_key.values())
-    return _judged(file, node, [entry for each in by_key.values() for entry in each], is_all_read)
+    return _judged(
+        file, node, [entry for entries in by_key.values() for entry in entries], is_all_read
+    )
 
 
 def number(node: ast.AST | None) -> float:

@@ -30,8 +30,8 @@ class Ignores:
             if comment:
                 # A formatter moves a comment to the end of its statement, so there it covers all.
                 first = start if start and following.type == tokenize.NEWLINE else line
-                for each in range(first, line + 1):
-                    self._by_line[each] = self._by_line.get(each, ()) + _codes(comment[1])
+                for number in range(first, line + 1):
+                    self._by_line[number] = self._by_line.get(number, ()) + _codes(comment[1])
             elif token.type == tokenize.NEWLINE:
                 start = 0
             elif not start and token.type not in (tokenize.COMMENT, tokenize.NL, tokenize.DEDENT):

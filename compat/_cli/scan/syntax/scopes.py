@@ -104,7 +104,9 @@ def rebound_from_inside(tree: ast.Module) -> dict[str, list[ast.AST]]:
     for function in statements_in(tree.body, with_definitions=True):
         if isinstance(function, FUNCTIONS):
             own = statements_in(function.body, with_definitions=False)
-            declarations = [each for each in own if isinstance(each, (ast.Global, ast.Nonlocal))]
+            declarations = [
+                statement for statement in own if isinstance(statement, (ast.Global, ast.Nonlocal))
+            ]
             declared = {name for declaration in declarations for name in declaration.names}
             for name in declared and declared & assigned_names(function.body):
                 writers.setdefault(name, []).append(function)

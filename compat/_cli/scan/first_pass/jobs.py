@@ -7,15 +7,15 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ..._errors import CompatValueError
-from ..disk import real_path, remembered
-from ..project import files
-from ..project.declared import Declared, declared_ranges
-from ..project.settings import Project, project_of
-from ..releases.ranges import why_unknown
-from .files import Job
-from .report.findings import Failure
-from .rules import codes
+from ...._errors import CompatValueError
+from ...disk import real_path, remembered
+from ...project import files
+from ...project.declared import Declared, declared_ranges
+from ...project.settings import Project, project_of
+from ...releases.ranges import why_unknown
+from ..report.findings import Failure
+from ..rules import codes
+from .one_file import Job
 
 
 class Jobs(NamedTuple):
@@ -106,12 +106,14 @@ def _checked_ranges(project: Project, options: argparse.Namespace, notes: list[s
     declared = declared_ranges(project, options.requires)
     notes += declared.unread
     allowed = list(declared.ranges.values())
-    for each in allowed:
-        if not each.releases:
-            notes.append(f"Names were not checked, since {why_unknown(each)}.")
+    for declared_range in allowed:
+        if not declared_range.releases:
+            notes.append(f"Names were not checked, since {why_unknown(declared_range)}.")
     selected = options.select or project.table.get("select", [])
-    by_name = {each.strip().upper() for given in selected for each in given.split(",")}
-    if "CP301" in by_name and not any(each.has_lower_bound and each.releases for each in allowed):
+    by_name = {prefix.strip().upper() for given in selected for prefix in given.split(",")}
+    if "CP301" in by_name and not any(
+        declared_range.has_lower_bound and declared_range.releases for declared_range in allowed
+    ):
         raise CompatValueError(
             "CP301 needs a range with a lower bound that the index has, and the project at "
             f'{project.root} declares none: pass one, like --requires "torch>=2.1"'

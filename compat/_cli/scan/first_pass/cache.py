@@ -16,11 +16,11 @@ from pathlib import Path
 
 import packaging
 
-from ..disk import real_path
-from ..writing import temporary_beside
-from .files import Job, Scanned
-from .meaning import imports
-from .syntax import documents
+from ...disk import real_path
+from ...writing import temporary_beside
+from ..meaning import imports
+from ..syntax import documents
+from .one_file import Job, Scanned
 
 _PROJECTS_KEPT = 16
 
@@ -121,7 +121,7 @@ def _seal(pickled: bytes) -> bytes:
 def _tool() -> bytes:
     """A digest of the package's own code and index, of its name, and of what it runs on."""
     digest = hashlib.sha256(repr((__name__, sys.version, packaging.__version__)).encode())
-    for path in sorted(Path(__file__).parents[2].rglob("*")):
+    for path in sorted(Path(__file__).parents[3].rglob("*")):
         if path.suffix in (".py", ".toml", ".xz"):
             digest.update(documents.digest_of(path.read_bytes()))
     return digest.digest()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Callable
 
-from ..._versions.names import FRAMEWORKS
-from ..releases.ranges import Range
-from ..releases.release_set import ReleaseSet, every_release, union
-from .meaning.problems import Problem
-from .report.findings import Extent, Limit, Span
-from .rules import cp301_too_new, cp302_removed
+from ...._versions.names import FRAMEWORKS
+from ...releases.ranges import Range
+from ...releases.release_set import ReleaseSet, every_release, union
+from ..meaning.problems import Problem
+from ..report.findings import Extent, Limit, Span
+from ..rules import cp301_too_new, cp302_removed
 
 Exposed = Callable[[ReleaseSet], ReleaseSet]  # those of some releases on which a use runs unguarded
 

@@ -6,11 +6,11 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Callable, Iterator, cast
 
-from ..._versions.names import FRAMEWORKS
-from ..releases import ranges
-from ..releases.history import CALL, Name, history
-from ..releases.ranges import Range
-from ..releases.release_set import (
+from ...._versions.names import FRAMEWORKS
+from ...releases import ranges
+from ...releases.history import CALL, Name, history
+from ...releases.ranges import Range
+from ...releases.release_set import (
     EVERYTHING,
     NOTHING,
     OUTSIDE_IDLE_HANDLERS,
@@ -19,22 +19,22 @@ from ..releases.release_set import (
     machine_without,
     union,
 )
+from ..first_pass.one_file import Job, Scanned
+from ..linking import dependencies, helpers
+from ..linking.linker import Linker
+from ..linking.project import ProjectSummaries, from_home
+from ..linking.reach import Reach
+from ..linking.submodules import Submodules
+from ..linking.supplies import Supplies
+from ..meaning import guards, guesses
+from ..meaning.problems import Action, Problem, ProblemKind, problems, when_left_unset
+from ..meaning.summary import IMPORTS, MODULE_UNIT, ModuleSummary, Use
+from ..meaning.values import NONE, Choice, is_ambiguous, is_same
+from ..report.findings import Finding, Limit
+from ..rules import codes
+from ..rules.exposure import Exposure
+from ..rules.rule import UseRule
 from .extents import Extents
-from .files import Job, Scanned
-from .linking import dependencies, helpers
-from .linking.linker import Linker
-from .linking.project import Project, from_home
-from .linking.reach import Reach
-from .linking.submodules import Submodules
-from .linking.supplies import Supplies
-from .meaning import guards, guesses
-from .meaning.problems import Action, Problem, Trouble, problems, when_left_unset
-from .meaning.summary import IMPORTS, MODULE_UNIT, ModuleSummary, Use
-from .meaning.values import NONE, Choice, is_ambiguous, is_same
-from .report.findings import Finding, Limit
-from .rules import codes
-from .rules.exposure import Exposure
-from .rules.rule import UseRule
 
 # Given some releases, and an error or None: those on which a line runs, with no handler for that.
 RunsOn = Callable[[ReleaseSet, "type | None"], ReleaseSet]
@@ -44,7 +44,7 @@ _NEED_AN_OBJECT = (Action.CALL, Action.ISINSTANCE, Action.SUBCLASS)
 class Judge:
     """For the files of one project, which share their ranges."""
 
-    def __init__(self, project: Project, declared: dict[str, Range]) -> None:
+    def __init__(self, project: ProjectSummaries, declared: dict[str, Range]) -> None:
         self._project = project
         self._ranges = {name: declared.get(name) or ranges.assumed(name) for name in FRAMEWORKS}
         self._allowed = union(allowed.releases for allowed in self._ranges.values())
@@ -110,13 +110,13 @@ class Judge:
         for problem, ways in _problems_of(owner, use):
             allowed = self._ranges[problem.name.framework]
             exposed = partial(self._exposed, summary, use, ways, runs_on)
-            is_a_repeat = has_moved and problem.trouble is Trouble.MOVED
+            is_a_repeat = has_moved and problem.kind is ProblemKind.MOVED
             if problem.releases & allowed.releases and not is_a_repeat:
                 absent = _absent(problem)
                 exposure = Exposure(problem, use.access, allowed, exposed, absent, has_compat)
                 for rule in _rules(job.listed, silenced):
                     for cause, advice, needs in islice(rule.check(exposure), 1):
-                        has_moved |= problem.trouble is Trouble.MOVED
+                        has_moved |= problem.kind is ProblemKind.MOVED
                         about = rule.code, rule.severity, problem.text, cause, advice, at_import
                         yield Finding(job.path, use.place, *about, needs=needs)
             if problem.error is not None:
@@ -139,7 +139,7 @@ class Judge:
         for problem in ways:
             # A rule about a changed meaning also asks about the releases before the change.
             own = wanted & problem.releases if problem.error else wanted
-            is_a_submodule = problem.trouble is Trouble.NOT_LOADED
+            is_a_submodule = problem.kind is ProblemKind.NOT_LOADED
             if own and is_a_submodule:
                 own = self._submodules.unloaded(summary, problem.name, own)
             device = guesses.device_needed(problem.name)
@@ -162,9 +162,9 @@ def _problems_of(owner: Name | Choice, use: Use) -> Iterator[tuple[Problem, list
     `from torch.compiler import is_compiling` is one thing, though torch 2.0 lacks the module, and
     2.1 only the name. Each of those raises another error, which other handlers catch.
     """
-    alike: dict[tuple[Trouble, str], list[Problem]] = {}
+    alike: dict[tuple[ProblemKind, str], list[Problem]] = {}
     for problem in _ways_to_fail(owner, use):
-        alike.setdefault((problem.trouble, problem.text), []).append(problem)
+        alike.setdefault((problem.kind, problem.text), []).append(problem)
     for ways in alike.values():
         yield ways[0]._replace(releases=union(way.releases for way in ways)), ways
 

@@ -11,12 +11,12 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING, Any, Iterator, Union
 
-from ..._errors import CompatRuntimeError
-from .. import signals
-from ..releases import index
-from .files import Job, Scanned, first_pass
-from .report.findings import Failure
-from .report.formats import count
+from ...._errors import CompatRuntimeError
+from ... import signals
+from ...releases import index
+from ..report.findings import Failure
+from ..report.formats import count
+from .one_file import Job, Scanned, first_pass
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

@@ -7,21 +7,21 @@ import sys
 import tokenize
 from typing import Iterator, NamedTuple
 
-from ..._versions.names import FRAMEWORKS
-from ..releases.ranges import Range
-from ..releases.release_set import every_release, where
-from .linking.project import Packed, packed
-from .meaning.imports import Target
-from .meaning.statements import read_module
-from .meaning.values import Value
-from .report.edits import Editor
-from .report.findings import Failure, Finding
-from .report.fixes import Plan
-from .rules import codes
-from .rules.advice import CUDA_RELEASES, allowed_versions
-from .rules.file import File, Hit
-from .rules.rule import FAULT, SUGGESTION, FileRule
-from .syntax import documents
+from ...._versions.names import FRAMEWORKS
+from ...releases.ranges import Range
+from ...releases.release_set import every_release, where
+from ..linking.project import Packed, packed
+from ..meaning.imports import Target
+from ..meaning.statements import read_module
+from ..meaning.values import Value
+from ..report.edits import Editor
+from ..report.findings import Failure, Finding
+from ..report.fixes import Plan
+from ..rules import codes
+from ..rules.advice import CUDA_RELEASES, allowed_versions
+from ..rules.file import File, Hit
+from ..rules.rule import FAULT, SUGGESTION, FileRule
+from ..syntax import documents
 
 # What reading a file that is damaged, or is not Python, may raise.
 _OF_THE_FILE = (

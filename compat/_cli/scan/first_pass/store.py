@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Callable
 
-from ..disk import real_path
+from ...disk import real_path
+from ..linking.project import Packed, home
 from .cache import Cache
-from .files import Job, Scanned
-from .linking.project import Packed, home
+from .one_file import Job, Scanned
 from .processes import Result, first_passes
 
 

@@ -1,66 +1,55 @@
-"""The findings of one project's files, and what its baseline makes of them."""
+"""Comparing a project's findings with its baseline: which are new, and which entries can go.
+
+An entry can go only if this scan has checked for it. A run on one file, or with a narrower range on
+the command line, passes over findings that the project still has.
+"""
 
 from __future__ import annotations
 
-import os
+import argparse
 import sys
 from collections import Counter
-from typing import NamedTuple
 
-from ..._versions.names import FRAMEWORKS
-from ..releases import ranges
-from .files import Job, Scanned, failure_of
-from .judging import Judge
-from .linking.dependencies import is_installed
-from .linking.project import Project
-from .meaning.summary import ModuleSummary
-from .report.baseline import Baseline, Key
-from .report.findings import Extent, Failure, Finding
+from ...._versions.names import FRAMEWORKS
+from ...releases import ranges
+from ..linking.dependencies import is_installed
+from ..linking.project import ProjectSummaries
+from ..report.baseline import Baseline, Key
+from ..report.findings import Finding
+from ..rules.rule import FAULT
+from .one_project import ReadFile, judged
 
 _ALL = sys.maxsize
 
 
-class Done(NamedTuple):
-    """A file that was read."""
-
-    job: Job
-    scanned: Scanned
-    summary: ModuleSummary
-
-
-class Judged(NamedTuple):
-    findings: list[Finding]
-    failures: list[Failure]
-    extents: list[Extent]
-
-
-def judged(project: Project, files: list[Done], *, with_deps: bool) -> Judged:
-    if not files:
-        return Judged([], [], [])
-    judge, found = Judge(project, files[0].job.ranges), Judged([], [], [])
-    for file in files:
-        try:
-            found.findings.extend(judge.findings(*file))
-        except Exception as error:
-            found.failures.append(failure_of(file.job.path, error))
-    try:
-        if with_deps:
-            listed = frozenset(code for file in files for code in file.job.listed)
-            job = files[0].job._replace(listed=listed, hidden=frozenset())
-            found.findings.extend(
-                judge.in_dependencies(job, {f.job.path: f.summary for f in files})
-            )
-        found.extents.extend(judge.extents.worked_out())
-    except Exception as error:  # this belongs to no one file
-        found.failures.append(failure_of(os.curdir, error))
-    return found
+def past_baseline(
+    baseline: Baseline,
+    project: ProjectSummaries,
+    files: list[ReadFile],
+    found: list[Finding],
+    options: argparse.Namespace,
+) -> tuple[list[Finding], int]:
+    """The findings to show, and how many that the baseline accepts are gone."""
+    if not (baseline.counts or options.write_baseline):
+        return found, 0
+    with_deps = options.deps and not options.paths
+    unchecked = _Unchecked(project, files, baseline, with_deps=with_deps)
+    if options.write_baseline:
+        baseline.write([finding for finding in found if finding.severity == FAULT], unchecked)
+    gone = baseline.counts - baseline.still_needed(found, unchecked)
+    return baseline.unaccepted(found), sum(gone.values())
 
 
-class Unchecked:
+class _Unchecked:
     """Tells how many findings of a baseline's entry this scan may have passed over."""
 
     def __init__(
-        self, project: Project, files: list[Done], baseline: Baseline, *, with_deps: bool
+        self,
+        project: ProjectSummaries,
+        files: list[ReadFile],
+        baseline: Baseline,
+        *,
+        with_deps: bool,
     ) -> None:
         self._project = project
         self._baseline = baseline
@@ -96,6 +85,6 @@ class Unchecked:
             files = [file._replace(job=file.job._replace(ranges=widest)) for file in self._files]
             found = judged(self._project, files, with_deps=self._with_deps).findings
             self._on_any_release = Counter(
-                self._baseline.key_of(each) for each in found if each.is_about_a_use
+                self._baseline.key_of(finding) for finding in found if finding.is_about_a_use
             )
         return self._on_any_release

@@ -1,0 +1,1 @@
+"""The second pass: the files of a project are judged together, and their findings are settled."""
