@@ -21,7 +21,7 @@ from ._versions.detection import Installation, detect
 from ._versions.gates import at_least, matches, require
 from ._versions.version import Version, parse_version
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 __all__ = [
     "CompatError",

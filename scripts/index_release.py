@@ -1,9 +1,11 @@
 """Add a release to the index that `since`, `matrix` and the scan read, or renew one.
 
     python scripts/index_release.py torch 2.17 [MINOR...]
+    python scripts/index_release.py --check
 
 It installs the newest patch of that minor release with uv, which needs the Pythons that have a
-wheel. Afterwards, run generate_docs.py.
+wheel. Afterwards, run generate_docs.py. With --check it changes nothing, and fails if PyPI has a
+release that the index lacks.
 """
 
 from __future__ import annotations
@@ -44,10 +46,9 @@ OTHER_BUILDS = {
 # What some modules import, though the framework does not require it. onnxruntime.quantization needs
 # onnx, and torch.utils.tensorboard needs tensorboard.
 OPTIONAL_PACKAGES = {
-    "torch": ["tensorboard", "six", "pillow", "onnx", "onnxscript", "optree", "pyyaml", "tabulate"],
-    "onnxruntime": ["onnx", "onnx-ir", "sympy", "packaging", "psutil", "ml-dtypes"],
+    "torch": "packaging tensorboard six pillow onnx onnxscript optree pyyaml tabulate".split(),
+    "onnxruntime": "protobuf onnx onnx-ir sympy packaging psutil ml-dtypes".split(),
 }
-OF_A_BUILTIN = re.compile(r"\((self,)?(_=?,)*\*_?(,\w+=_?)*")  # the form of a merged signature
 MAX_REQUIRED = 99  # more arguments than any builtin needs
 # The insides of torch's compilers, from which few projects inherit or re-export.
 INTERNAL = re.compile(r"torch\.(ops|onnx\.|_(?!C\b|tensor\b|linalg_utils|\w+\.config))")
@@ -137,6 +138,9 @@ def listed(
     """The facts of the release that the Python has."""
     for package in OPTIONAL_PACKAGES[framework]:
         install_as_of_the_release(package, framework, release, program)
+    if framework == "torch" and Version(release.minor) < Version("1.11"):
+        # Its tensorboard module needs the standard library's distutils, which setuptools 60 hides.
+        subprocess.run(["uv", "pip", "install", "-q", "-p", program, "setuptools<60"], check=True)
     output = Path(folder, "facts.json")
     listing = [SCRIPTS / "listing" / "list_names.py", framework, output]
     subprocess.run([program, "-W", "ignore", *listing], check=True, cwd=folder)
@@ -151,6 +155,7 @@ def install_as_of_the_release(
     A package that did not exist by then is left out, as the release cannot need it.
     """
     install = ["uv", "pip", "install", "-q", "--python", program, "--only-binary", ":all:"]
+    install += ["--upgrade-package", package]  # or a later version that is installed would stay
     for days in (30, 180, 360):
         day = day_of_release(framework, release.version) + datetime.timedelta(days)
         command = [*install, "--exclude-newer", str(day), package, *release.pins]
@@ -223,7 +228,28 @@ def names_in(facts: list[str]) -> set[str]:
     return {fact.partition("=")[0].lstrip("./") for fact in facts}
 
 
+def unindexed(framework: str) -> list[str]:
+    """The final releases on PyPI, from the index's oldest on, that the index does not have."""
+    releases = index.releases(framework)
+    known = {version for release in releases for version in release.wheels}
+    versions = {parse_wheel_filename(name)[1] for name in wheel_names(framework)}
+    later = [version for version in versions if version >= Version(releases[0].minor)]
+    minors = sorted({index.minor_of(str(version)) for version in later}, key=Version)
+    on_pypi = [version for minor in minors for version in wheels_of(framework, minor)]
+    return [version for version in on_pypi if version not in known]
+
+
+def check() -> None:
+    missing = [f"{name} {version}" for name in NUMPY_2_FROM for version in unindexed(name)]
+    if missing:
+        sys.exit(
+            f"The index lacks {', '.join(missing)}. docs/contributing.md says how to add them."
+        )
+
+
 def main(framework: str, *minors: str) -> None:
+    if framework == "--check":
+        return check()
     if framework not in NUMPY_2_FROM or not minors:
         sys.exit(__doc__)
     contents = index_file.unpacked(FILE.read_bytes())

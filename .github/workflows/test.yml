@@ -24,7 +24,7 @@ jobs:
         shell: bash
         # Combined coverage needs every row in one folder, so it is left to `tox -m matrix`.
         run: |
-          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; echo ecosystem; echo deepspeed0.16; echo example; } |
+          envs=$({ tox list -q --no-desc -d; tox list -q --no-desc -m matrix native; printf '%s\n' ecosystem ecosystem-oldest megatron-newest example; } |
             grep -vx -e erase -e coverage | jq -Rnc '[inputs] | unique')
           echo "envs=$envs" >> "$GITHUB_OUTPUT"
 
@@ -43,6 +43,7 @@ jobs:
       - id: python
         run: |
           [[ $TOXENV =~ py3([0-9]+) ]] && minor=${BASH_REMATCH[1]} || minor=11
+          if [[ $TOXENV == megatron-newest ]]; then minor=12; fi
           echo "version=3.$minor" >> "$GITHUB_OUTPUT"
       - if: steps.python.outputs.version != '3.7'
         uses: actions/setup-python@v6
@@ -81,6 +82,17 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install tox tox-uv
       - run: tox -e current -- -m "not slow and not native" clipping feeds pooling project releases scalars scan sizes versions
+
+  index:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install .
+      - run: python scripts/index_release.py --check
 
   nightly:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

@@ -1,5 +1,6 @@
 """The index against the installed release, and `since`."""
 
+import importlib
 import json
 import lzma
 import random
@@ -69,6 +70,7 @@ OWNERS = {
     "onnxruntime": """onnxruntime onnxruntime.InferenceSession onnxruntime.SessionOptions
         onnxruntime.OrtValue onnxruntime.IOBinding onnxruntime.RunOptions""".split(),
 }
+OF_CUDA = re.compile("cuda|cudnn|nccl", re.IGNORECASE)
 
 
 def names_of(framework):
@@ -96,6 +98,12 @@ def said_by_the_index(name, keyword, minor):
     return False if minor in absent.minors() else None
 
 
+def is_only_for_cuda(name, is_in_the_index):
+    """The index describes PyPI's wheel for Linux, which is built with CUDA. A CPU build has less."""
+    is_a_cpu_build = name.startswith("torch") and require("torch").version.cuda is None
+    return is_a_cpu_build and is_in_the_index and bool(OF_CUDA.search(name))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("framework", OWNERS)
 def test_the_index_agrees_with_the_installed_release(framework, tmp_path):
@@ -106,7 +114,8 @@ def test_the_index_agrees_with_the_installed_release(framework, tmp_path):
     (tmp_path / framework).write_text(json.dumps(list(said)))
     answers = json.loads(run_code(f"NAMES = {str(tmp_path / framework)!r}{ASK}").splitlines()[-1])
     judged = {pair: has for pair, has in zip(said, answers) if has is not None}
-    assert [pair for pair, has in judged.items() if has != said[pair]] == []
+    differing = [pair for pair, has in judged.items() if has != said[pair]]
+    assert [pair for pair in differing if not is_only_for_cuda(pair[0], said[pair])] == []
     assert len(judged) > 0.95 * len(said) > {"torch": 5000, "onnxruntime": 100}[framework]
 
 
@@ -190,6 +199,35 @@ def test_adding_a_release_keeps_the_others():
     assert lines == ["torch @1 old @2 new= @3 *", "torch.old @1 ("]
 
 
+def test_the_weekly_check_fails_for_a_release_that_the_index_lacks(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    script = importlib.import_module("index_release")
+    on_pypi = {"torch": ["0.4.1", "2.16.0", "99.0.0rc1"], "onnxruntime": ["1.32.0"]}
+    wheel = "{}-{}-cp313-cp313-manylinux_2_28_x86_64.whl"
+    monkeypatch.setattr(
+        script, "wheel_names", lambda name: [wheel.format(name, v) for v in on_pypi[name]]
+    )
+    script.main("--check")
+    on_pypi["torch"] += ["2.16.99", "99.0.0"]
+    with pytest.raises(SystemExit, match=r"lacks torch 2\.16\.99, torch 99\.0\.0\."):
+        script.main("--check")
+
+
+@pytest.mark.parametrize(
+    ("code", "fault"),
+    [
+        (
+            "from onnxruntime.quantization import quantize_dynamic as q\nq(a, b, optimize_model=True)",
+            "(optimize_model=) was removed in 1.16",
+        ),
+        ("from onnxruntime.quantization import matmul_4bits_quantizer", "was removed in 1.22"),
+    ],
+)
+def test_it_has_modules_that_need_an_optional_package(findings, code, fault):
+    [found] = findings(code, requires="onnxruntime>=1.17")
+    assert fault in found
+
+
 def since(*arguments, expect=0):
     return command(".", "since", *arguments, expect=expect)
 
@@ -243,6 +281,9 @@ def test_since_for_a_name_that_came_and_went():
         ("torch.Tensor.untyped_storage", "is in torch 2.0 to 2.16"),
         ("torch.nn.functional.scaled_dot_product_attention(enable_gqa=)", "torch 2.5 to 2.16"),
         ("torch.is_autocast_enabled(_)", "is in torch 2.4 to 2.16"),
+        ("torch.Tensor.__dlpack__", "is in torch 1.10 to 2.16"),
+        ("torch.Tensor.__torch_dispatch__", "is in torch 1.12 to 2.16"),
+        ("torch.utils.tensorboard.SummaryWriter.add_mesh", "is in torch 1.2 to 2.16"),
         ("torch.ones(device=)", "is in torch 1.0 to 2.16"),
         ("torch.ops.aten.rms_norm.default", "is in torch 2.4 to 2.16"),
         ("torch._dynamo.config.recompile_limit", "is in torch 2.7 to 2.16"),
