@@ -46,9 +46,10 @@ OTHER_BUILDS = {
 # What some modules import, though the framework does not require it. onnxruntime.quantization needs
 # onnx, and torch.utils.tensorboard needs tensorboard.
 OPTIONAL_PACKAGES = {
-    "torch": "packaging tensorboard six pillow onnx onnxscript optree pyyaml tabulate".split(),
-    "onnxruntime": "protobuf onnx onnx-ir sympy packaging psutil ml-dtypes".split(),
+    "torch": "numpy packaging tensorboard six pillow onnx onnxscript optree pyyaml tabulate".split(),
+    "onnxruntime": "numpy protobuf onnx onnx-ir sympy packaging psutil ml-dtypes".split(),
 }
+OF_A_BUILTIN = re.compile(r"\((self,)?(_=?,)*\*_?(,\w+=_?)*")  # the form of a merged signature
 MAX_REQUIRED = 99  # more arguments than any builtin needs
 # The insides of torch's compilers, from which few projects inherit or re-export.
 INTERNAL = re.compile(r"torch\.(ops|onnx\.|_(?!C\b|tensor\b|linalg_utils|\w+\.config))")
@@ -139,8 +140,8 @@ def listed(
     for package in OPTIONAL_PACKAGES[framework]:
         install_as_of_the_release(package, framework, release, program)
     if framework == "torch" and Version(release.minor) < Version("1.11"):
-        # Its tensorboard module needs the standard library's distutils, which setuptools 60 hides.
-        subprocess.run(["uv", "pip", "install", "-q", "-p", program, "setuptools<60"], check=True)
+        # Its tensorboard module reads `setuptools.distutils.version`, which setuptools 59.6 lost.
+        subprocess.run(["uv", "pip", "install", "-q", "-p", program, "setuptools<59.6"], check=True)
     output = Path(folder, "facts.json")
     listing = [SCRIPTS / "listing" / "list_names.py", framework, output]
     subprocess.run([program, "-W", "ignore", *listing], check=True, cwd=folder)
@@ -155,8 +156,8 @@ def install_as_of_the_release(
     A package that did not exist by then is left out, as the release cannot need it.
     """
     install = ["uv", "pip", "install", "-q", "--python", program, "--only-binary", ":all:"]
-    install += ["--upgrade-package", package]  # or a later version that is installed would stay
-    for days in (30, 180, 360):
+    install += ["--reinstall-package", package]  # or a later version that is installed would stay
+    for days in (1, 180, 360):
         day = day_of_release(framework, release.version) + datetime.timedelta(days)
         command = [*install, "--exclude-newer", str(day), package, *release.pins]
         if subprocess.run(command, stderr=subprocess.DEVNULL).returncode == 0:

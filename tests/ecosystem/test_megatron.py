@@ -129,6 +129,9 @@ def megatron_for(precision, setup, clip_grad):
     return model, get_megatron_optimizer(OptimizerConfig(clip_grad=clip_grad, **shared), [model])
 
 
+SKIPPED = -1.0  # stands for the norm of a step that overflowed
+
+
 def trained(precision, setup, with_recipe):
     """The weights, and each step's norm. In float16 the second step overflows on one rank."""
     model, optimizer = megatron_for(precision, setup, 0.0 if with_recipe else MAX_NORM)
@@ -144,7 +147,7 @@ def trained(precision, setup, with_recipe):
         with refused(ValueError, "set clip_grad in its OptimizerConfig"):
             compat.clip_grad_norm_(model, MAX_NORM, group=torch.distributed.group.WORLD)
         norm = step_with_compat(optimizer) if with_recipe else optimizer.step()[1]
-        norms.append(None if norm is None else float(norm))
+        norms.append(SKIPPED if norm is None else float(norm))
     return [weight.detach().clone() for weight in model.parameters()], norms
 
 
@@ -159,7 +162,7 @@ def test_main_grads_are_refused_and_the_recipe_trains(precision, setup):
     with mock.patch.object(torch.Tensor, "type", type_as_on_cuda):
         ours, our_norms = trained(precision, setup, with_recipe=True)
         theirs, their_norms = trained(precision, setup, with_recipe=False)
-    assert (our_norms[1] is None) == (precision == "float16")
+    assert (our_norms[1] == SKIPPED) == (precision == "float16")
     assert our_norms == pytest.approx(their_norms, rel=1e-4)
     torch.testing.assert_close(ours, theirs)
     if (precision, setup) == ("float32", "plain"):

@@ -230,3 +230,14 @@ def test_a_column_of_pandas_for_a_string_input(dtype):
     assert session.run(None, feeds)[0].tolist() == ["a", "é"]
     with refused(TypeError, "input 'x'.* is no string"):
         compat.coerce_feeds(session, {"x": pandas.Series(["a", None], dtype=dtype)})
+
+
+def test_numel_cannot_see_that_offloaded_weights_were_tied():
+    """docs/sizes.md lists this, and says to measure first."""
+    import accelerate
+
+    model = torch.nn.Sequential(*(torch.nn.Linear(10, 10, bias=False) for _ in range(2)))
+    model[1].weight = model[0].weight
+    assert compat.numel(model) == 100
+    accelerate.cpu_offload(model, execution_device="cpu")
+    assert compat.numel(model) == 200

@@ -4,6 +4,7 @@ Each cell trains twice, with the recipe and with the framework's own clipping, a
 weights. In float16 there is a real loss scale, and the second step overflows on one rank.
 """
 
+import math
 import tempfile
 from contextlib import nullcontext
 
@@ -161,6 +162,8 @@ def test_trainer_with_a_norm_that_overflows_in_torch():
     # This is why the recipe does not leave torch's clip in place, with an infinite limit.
     _, their_norms = under_trainer("float32", "plain", False, spike=1e24, limit=float("inf"))
     assert their_norms[1] == float("inf")
+    if not compat.at_least("accelerate", "1.0"):
+        assert math.isnan(their_norms[2])
 
 
 def lightning_tasks():

@@ -16,6 +16,7 @@ def stub_cuda():
     torch.cuda.synchronize = torch.Tensor.record_stream = lambda *_: None
     if not isinstance(torch.tensor, functools.partial):
         torch.tensor = functools.partial(_on_the_cpu, torch.tensor)
+        torch.zeros = functools.partial(_on_the_cpu, torch.zeros)
 
 
 def _on_the_cpu(make, *arguments, **options):

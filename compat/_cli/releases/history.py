@@ -158,6 +158,7 @@ def as_a_module(name: Name) -> ReleaseSet:
     return found - flag(history(name).targets, "(")
 
 
+@lru_cache(maxsize=256)
 def members(name: Name) -> set[str]:
     """The attributes that a module has in any release, without those that it only imports."""
     lines = [_facts(key) for key in history(name).targets]

@@ -102,10 +102,20 @@ def aliases() -> dict[str, list[str]]:
     return owners
 
 
-def keys_ending_in(last: str) -> list[str]:
-    """The keys whose last part is this name, with or without underscores before it."""
-    keys = (line[: line.find(" ")] for line in _load()[1] if last in line)
-    return [key for key in keys if key.rpartition(".")[2].lstrip("_") == last]
+@lru_cache(maxsize=None)
+def modules_named(last: str) -> list[str]:
+    """The keys of the modules that have this name, with or without an underscore before it."""
+    found = []
+    for line in _packages():
+        words = {*line.split(" ")} if last in line else set()
+        package = line.partition(" ")[0]
+        found += [f"{package}.{name}" for name in (last, f"_{last}") if f"/{name}" in words]
+    return found
+
+
+@lru_cache(maxsize=None)
+def _packages() -> list[str]:
+    return [line for line in _load()[1] if " /" in line]
 
 
 def facts_on(line: str) -> Iterator[tuple[str, int]]:

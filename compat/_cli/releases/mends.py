@@ -130,7 +130,7 @@ def _in_a_moved_module(name: Name, failing: ReleaseSet) -> list[Name]:
     contents = members(module)
     if not (contents and as_a_module(module) and history(module).absent & failing):
         return []
-    keys = index.keys_ending_in(module.parts[-1].lstrip("_"))
+    keys = index.modules_named(module.parts[-1].lstrip("_"))
     homes = [named(key, key.count(".") + 1) for key in keys]
     homes = [home for home in homes if len(members(home) & contents) > len(contents) / 2]
     homes = [home for home in homes if _is_private(module) or not _is_private(home)]

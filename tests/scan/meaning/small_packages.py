@@ -76,6 +76,7 @@ CLEAN = {
             is_plain and kind([torch.ones(1, requires_grad=True)], lr=1, momentum=0.9)
         """,
     "a keyword that **kwargs passes on rightly": "torch.nn.GRU(1, 1, batch_first=True)",
+    "a method with fewer arguments than its function": "torch.ones(1, 1).softmax(0).mul(2)",
     "a builtin's argument by keyword": "torch.linspace(0, 1, steps=3)",
     "a module that is imported under a gate": """
         def run():

@@ -117,10 +117,14 @@ def test_a_gate_that_is_wrong_only_on_a_release_to_come_is_a_suggestion(scan, fl
             "fails on torch 2.0 to 2.2: on 2.0 to 2.2 use torch._dynamo.is_compiling(), after "
             "import torch._dynamo, or require torch>=2.3",
         ),
-        "a function that was a module at first, and helps only from 2.1": (
+        "a function whose other home was a module at first": (
             "torch.cond",
-            "on 2.1 import it from torch._higher_order_ops.cond and require torch>=2.1, "
-            "or require torch>=2.2",
+            'require torch>=2.2, or test hasattr(torch, "cond")',
+        ),
+        "a stand-in that needs a higher floor itself": (
+            "torch.library.register_fake",
+            "on 2.2 to 2.3 use torch.library.impl_abstract and require torch>=2.2, "
+            "or require torch>=2.4",
         ),
         "a module that was renamed": ("import torch._overrides", "import torch.overrides instead"),
         "a module that has moved": (

@@ -17,6 +17,7 @@ INTERRUPTED = """
 import os, sys
 from compat._cli.main import main
 from compat._cli.scan import command
+from compat._cli.scan.second_pass import fixing
 
 def wrapped(*arguments, real={function}, **options):
     {line}
@@ -61,7 +62,7 @@ def test_a_write_that_fails_loses_nothing_and_is_not_counted(tmp_path):
 
 
 @on_posix
-@pytest.mark.parametrize("moment", ["os.fsync", "command.replace_file"])
+@pytest.mark.parametrize("moment", ["os.fsync", "fixing.replace_file"])
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_leaves_whole_files_and_no_others(fix_with, tmp_path, name, moment):
     write_files(tmp_path, {"a.py": OLD, "b.py": OLD})
@@ -71,7 +72,7 @@ def test_a_signal_leaves_whole_files_and_no_others(fix_with, tmp_path, name, mom
     assert contents(tmp_path) == {"a.py": NEW if moment == "os.fsync" else OLD, "b.py": OLD}
 
 
-@pytest.mark.parametrize("moment", ["command._fix", "os.fsync"])
+@pytest.mark.parametrize("moment", ["command.fix", "os.fsync"])
 def test_a_file_that_changed_on_disk_is_left_alone(fix_with, tmp_path, moment):
     write_files(tmp_path, {"a.py": OLD})
     done = fix_with("with open('a.py', 'a') as file: file.write('y = 2')", moment, 2)

@@ -13,21 +13,18 @@ from __future__ import annotations
 
 import ast
 from functools import partial
-from itertools import islice
-from typing import Callable, Iterator, List
+from typing import Callable, List
 
 from ...releases.changes import last_names
 from ...releases.history import Name
-from ...trees import FUNCTIONS, last_name, literal
-from ..syntax.scopes import Scope, statements_in
-from . import conditions, guards, guesses, operations, patches
+from ...trees import FUNCTIONS, last_name
+from ..syntax.scopes import Scope
+from . import conditions, guards, guesses, helpers, operations, patches
 from .annotations import instance_of
 from .conditions import truth
 from .expressions import (
     evaluate,
-    gives_a_version,
     parameters_of,
-    reads_a_version,
     use_as_a_class_or_function,
 )
 from .guards import UNKNOWN, Guard
@@ -50,7 +47,6 @@ from .values import (
 )
 
 ReadBlock = Callable[[Reading, List[ast.stmt]], None]
-_MAX_HELPER_STATEMENTS = 30  # a longer function is not taken for a helper that tests a version
 
 
 def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlock) -> None:
@@ -82,12 +78,12 @@ def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlo
             shape = Shape(0, unit.parameters, has_double_star="**" in unit.parameters)
             inherited = operations.receiver(instance and Super(kind), node.name)
             reading.use(node, inherited, Access(Action.OVERRIDE, (node.name,), shape))
-    is_short = _is_short(node)
-    unit.tests_arguments = is_short and len(parameters) > unit.takes_self
     outer = reading.at.scope
 
     def read_body() -> None:
         with reading.inside(defined.unit, outer, instance):
+            if len(parameters) > unit.takes_self:
+                unit.tests_arguments = helpers.may_test_its_arguments(reading, defined.unit)
             _bind_parameters(reading, unit, values, defaults)
             if not parameters:
                 _bind_remembered_answer(reading, node)
@@ -95,8 +91,7 @@ def define_function(reading: Reading, node: ast.FunctionDef, read_block: ReadBlo
             _finish_function(reading, unit, declared_result)
 
     reading.deferred.unread[defined.unit] = read_body
-    if is_short:
-        reading.deferred.helpers[defined.unit] = node
+    reading.deferred.functions[defined.unit] = node
 
 
 def _defaults(reading: Reading, given: ast.arguments) -> dict[str, Value]:
@@ -110,17 +105,6 @@ def _declared(reading: Reading, annotation: ast.expr | None) -> Value:
     if annotation is None:
         return None
     return instance_of(reading, annotation, is_evaluated=reading.evaluates_annotations)
-
-
-def _is_short(function: ast.stmt) -> bool:
-    """By its statements, so that comments, a docstring and the layout play no part."""
-    statements = statements_in([function], with_definitions=True)
-    real = (statement for statement in statements if not _is_a_docstring(statement))
-    return next(islice(real, _MAX_HELPER_STATEMENTS, None), None) is None
-
-
-def _is_a_docstring(statement: ast.AST) -> bool:
-    return type(statement) is ast.Expr and isinstance(literal(statement.value), str)
 
 
 def _bind_parameters(
@@ -269,19 +253,11 @@ def finish_module(reading: Reading) -> None:
     for statement in reading.document.tree.body:
         target = getattr(statement, "targets", [getattr(statement, "target", None)])[0]
         name = statement.name if isinstance(statement, FUNCTIONS) else last_name(target)
-        if name and _is_short(statement) and reads_a_version(reading, statement):
-            reading.summary.mentions[name] = frozenset(_mentioned_in(statement))
-
-
-def _mentioned_in(definition: ast.stmt) -> Iterator[str]:
-    for node in ast.walk(definition):
-        if type(node) is ast.Attribute:
-            yield f".{node.attr}"
-        elif type(node) is ast.Name:
-            yield node.id
+        if name and helpers.reads_a_version(reading, statement):
+            reading.summary.mentions[name] = frozenset(helpers.mentioned_in(statement))
 
 
 def _turn_of(reading: Reading, unit: int) -> tuple[bool, bool]:
     """A function that may pass a version on is read before one that may be given it."""
     parameters = reading.summary.units[unit].parameters
-    return not gives_a_version(reading, unit), guesses.may_be_given_a_version(parameters)
+    return not helpers.gives_a_version(reading, unit), guesses.may_be_given_a_version(parameters)

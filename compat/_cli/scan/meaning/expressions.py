@@ -14,7 +14,6 @@ from __future__ import annotations
 import ast
 import builtins
 import operator
-import re
 from functools import lru_cache
 from typing import Any, Callable
 
@@ -28,6 +27,7 @@ from ..syntax.scopes import Scope
 from . import conditions, gates, guards, guesses, imports, operations, patches
 from .conditions import truth
 from .guards import NEVER, UNKNOWN, Guard
+from .helpers import gives_a_version
 from .operations import Arguments
 from .problems import Access, Action, Shape
 from .reading import Binding, Reading
@@ -194,7 +194,7 @@ def read_attribute(reading: Reading, node: ast.Attribute, owner: Value, access: 
         _use_chain(reading, node, access)
     elif name in index.varying_names() or name in last_names():
         found = operations.receiver(owner, name, access.shape.keywords if access.shape else ())
-        reading.use(node, found, _shared(Access(access.action, (name,), access.shape)))
+        reading.use(node, found, Access(access.action, (name,), access.shape))
     elif access.shape is not None and access.shape.keywords and kind is Instance:
         reading.use(node, operations.attribute(owner, name), access)  # it may be a torch module
     if owner is not None:
@@ -225,9 +225,7 @@ def _use_chain(reading: Reading, node: ast.Attribute, access: Access) -> None:
         names.insert(0, inner.attr)
         inner = inner.value
     owner = settled(reading.notes.values[inner])
-    _use_unless_assigned(
-        reading, node, inner, _shared(Access(access.action, tuple(names), access.shape))
-    )
+    _use_unless_assigned(reading, node, inner, Access(access.action, tuple(names), access.shape))
     if type(owner) is Name and len(owner.parts) == 1:
         reading.summary.touched.add(owner.then(names[0]))
 
@@ -317,37 +315,13 @@ def _with_the_version_returned(
         reading, function.unit
     )
     if is_worth_reading and not _reads_a_changing_flag(
-        reading, reading.deferred.helpers[function.unit]
+        reading, reading.deferred.functions[function.unit]
     ):
         reading.deferred.read(function.unit)
     returned = operations.version_in(reading.summary.units[function.unit].result)
     if type(returned) is Installed:
         return result._replace(guess=returned._replace(is_certain=False))
     return result
-
-
-def gives_a_version(reading: Reading, unit: int) -> bool:
-    """Whether a short function of this file reads a version, itself or through another one."""
-    helpers, answers = reading.deferred.helpers, reading.deferred.gives_a_version
-    if unit in helpers and unit not in answers:
-        answers[unit] = False  # this ends a circle of calls
-        answers[unit] = reads_a_version(reading, helpers[unit])
-    return answers.get(unit, False)
-
-
-def reads_a_version(reading: Reading, definition: ast.stmt) -> bool:
-    for node in ast.walk(definition) if reading.mentions_versions else ():
-        if type(node) is ast.Attribute and "version" in node.attr.lower():
-            return True
-        binding = reading.at.scope.look_up(node.id) if type(node) is ast.Name else None
-        value = binding and binding.value
-        if type(value) is Defined and gives_a_version(reading, value.unit):
-            return True
-        if type(value) is Foreign and re.search("version|^compat", value.path, re.IGNORECASE):
-            return True
-        if type(operations.version_in(value)) is Installed:
-            return True
-    return False
 
 
 def _reads_a_changing_flag(reading: Reading, function: ast.FunctionDef) -> bool:
@@ -401,18 +375,21 @@ def _access_of(reading: Reading, node: ast.Call, name: str, arguments: Arguments
     if name in last_names():
         given = [(key, value.value) for key, value in arguments if type(value) is Constant]
         constants = tuple((key, value) for key, value in given if isinstance(value, (str, int)))
-    positional, named_keys = keys[: len(node.args)], keys[len(node.args) :]
+    return _call_with(keys, len(node.args), constants, reading.at.blocks)
+
+
+@lru_cache(maxsize=4096)  # most calls are alike, and can share one object
+def _call_with(
+    keys: tuple[int | str, ...],
+    before_keywords: int,
+    constants: tuple[tuple[int | str, object], ...],
+    blocks: tuple[str, ...],
+) -> Access:
+    positional, named_keys = keys[:before_keywords], keys[before_keywords:]
     positions = len(positional) - positional.count("*")
-    keywords = tuple([str(key) for key in named_keys if key != "*"])
-    has_star, has_double_star = "*" in positional, "*" in named_keys
-    shape = Shape(positions, keywords, has_star, has_double_star, constants, reading.at.blocks)
-    return _shared(Access(Action.CALL, (), shape))
-
-
-@lru_cache(maxsize=4096)
-def _shared(access: Access) -> Access:
-    """One object for equal accesses. A large project repeats a few of them thousands of times."""
-    return access
+    keywords = tuple(str(key) for key in named_keys if key != "*")
+    shape = Shape(positions, keywords, "*" in positional, "*" in named_keys, constants, blocks)
+    return Access(Action.CALL, (), shape)
 
 
 def _special_call(reading: Reading, node: ast.Call, path: str, given: dict[Any, Value]) -> Value:

@@ -268,6 +268,7 @@ def may_be_given_a_version(parameters: tuple[str, ...]) -> bool:
     return "version" in " ".join(parameters).lower()
 
 
+@lru_cache(maxsize=None)
 def is_another_class(kind: Foreign) -> bool:
     """Whether an imported name is a class of its own, and no alias such as `OptTensor` or `Any`."""
     package, name = kind.path.partition(".")[0], kind.path.rpartition(".")[2]

@@ -171,7 +171,8 @@ def _refusals(name: Name, callee: str, shape: Shape) -> Iterator[Problem]:
     yield refusal(
         f"{callee} with {shape.positions} positional argument{plural}", fits, known - fits
     )
-    if not (shape.has_star or shape.has_double_star):
+    # Methods are left out, since the index lacks some of their overloads on old releases.
+    if not (shape.has_star or shape.has_double_star or CALL in name.parts):
         enough = releases_where(
             name, lambda taken: taken.has_enough(shape.positions, shape.keywords)
         )

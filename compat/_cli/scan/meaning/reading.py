@@ -85,8 +85,8 @@ class DeferredFunctions:
 
     def __init__(self) -> None:
         self.unread: dict[int, Callable[[], None]] = {}
-        # The short ones, which may be helpers. One that gives a version is read when it is called.
-        self.helpers: dict[int, ast.FunctionDef] = {}
+        self.functions: dict[int, ast.FunctionDef] = {}
+        # A function that gives a version is read as soon as it is called: see helpers.py.
         self.gives_a_version: dict[int, bool] = {}
         self.passed: dict[tuple[int, int | str], Installed] = {}  # by function and argument
 
@@ -125,7 +125,7 @@ class Reading:
         self.evaluates_annotations = True  # until `from __future__ import annotations`
         self.has_star_imports = False
         # Code cannot read a version without one of these words, so most files need no search.
-        self.mentions_versions = "version" in document.text.lower() or "compat" in document.text
+        self.mentions_versions = "version" in document.text.lower() or "compat." in document.text
         self.has_assignments = False  # to an attribute of a framework's module or object
         self.uses: list[Use] = []
         # What the disk said of each import, by its dotted name and its number of leading dots.

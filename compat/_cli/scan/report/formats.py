@@ -233,9 +233,10 @@ def count(number: int, noun: str) -> str:
 
 def _printable(text: str) -> str:
     """So that a file's name or text can't move the cursor, start a line, or command a CI runner."""
-    text = "".join(
-        character if character.isprintable() else ascii(character)[1:-1] for character in text
-    )
+    if not text.isprintable():
+        text = "".join(
+            character if character.isprintable() else ascii(character)[1:-1] for character in text
+        )
     return text.replace("##[", "##\\x5b")  # GitHub's older commands count anywhere in a line
 
 
