@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from itertools import chain
 from types import GeneratorType
 from typing import Any, Iterable, Iterator, TypeVar
@@ -54,6 +53,8 @@ def _is_used_up(given: Any) -> bool:
     if type(given) in (filter, map, zip, enumerate):
         return any(map(_is_used_up, given.__reduce__()[1]))
     if type(given) is chain:  # it lets go of its sources at its end
+        import gc
+
         return not any(isinstance(held, Iterator) for held in gc.get_referents(given))
     return type(given) in _SEQUENCE_ITERATORS and len(given.__reduce__()) == 2
 

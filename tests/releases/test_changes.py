@@ -13,6 +13,7 @@ from unittest import mock
 import pytest
 
 from compat._cli.releases.changes import changes
+from compat._cli.releases.history import history, named
 from helpers import quietly
 from releases import is_from, require
 
@@ -248,11 +249,12 @@ FOLLOWING = {
 def test_the_advised_keyword_works_from_the_floor_that_the_advice_names(row, findings, tmp_path):
     template, call = FOLLOWING[row.name]
     code, flags = "import torch\n" + template, ["--select", "CP301,CP302,CP304,CP307"]
-    found = findings(code.format(""), *flags, requires="torch>=1.0")
+    oldest = f"torch>={history(named(row.name)).present.minors()[0]}"
+    found = findings(code.format(""), *flags, requires=oldest)
     [advice] = [finding for finding in found if finding.startswith(row.code)]
     keyword, floor = re.search(r"pass (\w+=\w+).*require torch>=([\d.]+)", advice).groups()
     assert findings(code.format(keyword), *flags, requires=f"torch>={floor}") == []
-    assert f"{row.without}=" in " ".join(findings(code.format(keyword), requires="torch>=1.0"))
+    assert f"{row.without}=" in " ".join(findings(code.format(keyword), requires=oldest))
     assert "require" not in findings(code.format(""), *flags, requires=f"torch>={floor}")[0]
     if is_from("torch", floor):
         with quietly():

@@ -117,6 +117,9 @@ def _attribute(owners: Targets, part: str, *, is_import: bool) -> tuple[Targets,
                 releases -= where
         if releases and is_instance:
             releases -= union(inherited({line: releases}, "?").values())
+        # A special method such as a data set's `__len__` is there for subclasses to define.
+        if is_instance and part.startswith("__") and line != "torch.Tensor":
+            continue
         absent |= flag({line: releases}, "*")
         if releases and not is_instance:
             absent |= _as_a_function(line, releases)

@@ -77,6 +77,21 @@ CLEAN = {
         """,
     "a keyword that **kwargs passes on rightly": "torch.nn.GRU(1, 1, batch_first=True)",
     "a method with fewer arguments than its function": "torch.ones(1, 1).softmax(0).mul(2)",
+    "a list that later becomes a Sequential": """
+        class Net:
+            def __init__(self):
+                self.layers = []
+                for width in (1, 2):
+                    self.layers.extend([torch.nn.Linear(width, width)])
+                self.layers.insert(0, torch.nn.ReLU())
+                self.layers = torch.nn.Sequential(*self.layers)
+        Net()
+        """,
+    "a special method that subclasses define": """
+        import torch.utils.data
+        def size(data: torch.utils.data.Dataset):
+            return data.__len__()
+        """,
     "a builtin's argument by keyword": "torch.linspace(0, 1, steps=3)",
     "a module that is imported under a gate": """
         def run():

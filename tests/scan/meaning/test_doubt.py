@@ -47,6 +47,23 @@ UNGUARDED = {
         if is_xpu_available():
             torch.xpu.synchronize()
         """,
+    "a None that is called, under a handler for another error": """
+        try:
+            from torch.amp import custom_fwd
+        except ImportError:
+            custom_fwd = None
+        try:
+            @custom_fwd
+            def forward(): ...
+        except AttributeError:
+            pass
+        """,
+    "a test for a special method that subclasses define": """
+        from torch.utils.data import Dataset
+        def f(data: Dataset):
+            assert hasattr(data, "__len__")
+            NEW
+        """,
     "torch from importorskip": "framework = pytest.importorskip('torch')\nframework.amp.custom_fwd",
     "an annotation that may be an alias of Tensor": """
         from graphs import OptTensor

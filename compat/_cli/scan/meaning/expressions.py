@@ -206,7 +206,9 @@ def _of_assigned(reading: Reading, node: ast.Attribute, value: Value, access: Ac
     """The value of `self.name`, where an earlier line of the same method has assigned it."""
     if access.action is Action.CALL and type(value) is Name:
         reading.use(node, value, access)
-    if type(value) in (Truth, Choice, Constant) and type(settled(value)) not in (Name, Installed):
+    is_a_list = type(value) is Constant and isinstance(value.value, list)
+    is_a_flag = type(value) in (Truth, Choice, Constant) and not is_a_list
+    if is_a_flag and type(settled(value)) not in (Name, Installed):
         # Any method that ran in between may have changed a flag.
         from_any_method = operations.attribute(reading.at.instance, node.attr)
         return choice([(UNKNOWN, value), (UNKNOWN, from_any_method)])

@@ -255,6 +255,4 @@ def _changed(name: Name, row: Change) -> Problem:
 def when_left_unset(name: Name) -> Problem:
     """For a variable that should hold the name, and is None or unbound where its import failed."""
     found = history(name)
-    return Problem(
-        ProblemKind.MISSING, name, str(name), found.absent, found.present, AttributeError
-    )
+    return Problem(ProblemKind.MISSING, name, str(name), found.absent, found.present, TypeError)

@@ -18,7 +18,7 @@ def check(exposure: Exposure) -> Iterator[Verdict]:
         return
     cause = f"is new in {problem.fine_on.minors()[0]}, {exposure.fails(early)}"
     shape = exposure.access.shape
-    if shape and shape.is_decorator and problem.error is TypeError:
+    if shape and shape.is_decorator and problem.text != str(problem.name):
         yield Verdict(f"@{problem.name} with no parentheses {cause}", "add ()", (early,))
     else:
         yield Verdict(f"{problem.text} {cause}", exposure.mend(), (early,))

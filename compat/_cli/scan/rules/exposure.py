@@ -31,10 +31,8 @@ class Exposure(NamedTuple):
     def mend(self) -> str:
         """What to do about a name, a keyword or a way to call that some releases lack."""
         problem = self.problem
-        is_the_name, is_imported = (
-            problem.error is not TypeError,
-            self.access.action is Action.IMPORT,
-        )
+        is_the_name = problem.text == str(problem.name)
+        is_imported = self.access.action is Action.IMPORT
         lack = Lack(
             problem.name, problem.fine_on, self.absent, is_the_name, problem.keyword, is_imported
         )
