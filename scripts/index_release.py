@@ -46,8 +46,8 @@ OTHER_BUILDS = {
 # What some modules import, though the framework does not require it. onnxruntime.quantization needs
 # onnx, and torch.utils.tensorboard needs tensorboard.
 OPTIONAL_PACKAGES = {
-    "torch": "numpy packaging tensorboard six pillow onnx onnxscript optree pyyaml tabulate".split(),
-    "onnxruntime": "numpy protobuf onnx onnx-ir sympy packaging psutil ml-dtypes".split(),
+    "torch": "numpy packaging tensorboard six pillow onnx onnxscript optree pyyaml tabulate",
+    "onnxruntime": "numpy protobuf onnx onnx-ir sympy packaging psutil ml-dtypes",
 }
 OF_A_BUILTIN = re.compile(r"\((self,)?(_=?,)*\*_?(,\w+=_?)*")  # the form of a merged signature
 MAX_REQUIRED = 99  # more arguments than any builtin needs
@@ -137,7 +137,7 @@ def listed(
     framework: str, release: index.Release, program: Path, folder: str
 ) -> dict[str, list[str]]:
     """The facts of the release that the Python has."""
-    for package in OPTIONAL_PACKAGES[framework]:
+    for package in OPTIONAL_PACKAGES[framework].split():
         install_as_of_the_release(package, framework, release, program)
     if framework == "torch" and Version(release.minor) < Version("1.11"):
         # Its tensorboard module reads `setuptools.distutils.version`, which setuptools 59.6 lost.

@@ -67,10 +67,12 @@ def _check_integers(array: np.ndarray, target: DType) -> None:
 def _round_to_bfloat16(array: np.ndarray) -> np.ndarray:
     """Round in a type that holds the input exactly: by way of float32 would round twice."""
     format_ = FLOAT_FORMATS["bfloat16"]
-    wide = array.astype(np.longdouble if array.dtype.kind in "iu" else np.float64)
+    wide_type = np.longdouble if array.dtype.kind in "iu" else np.float64
+    wide: np.ndarray = array.astype(wide_type)
     exponent = np.maximum(np.frexp(wide)[1] - 1, format_.min_exponent) - format_.mantissa
     rounded = np.ldexp(np.rint(np.ldexp(wide, -exponent)), exponent)
-    return np.where(np.isnan(wide), np.nan, rounded)  # a NaN's payload may lie in the dropped bits
+    # A NaN's payload may lie in the dropped bits.
+    return np.asarray(np.where(np.isnan(wide), np.nan, rounded))
 
 
 def _refuse(array: np.ndarray, is_bad: np.ndarray, error: type[CompatError], reason: str) -> None:
