@@ -4,6 +4,7 @@ import doctest
 import re
 import runpy
 import shlex
+import sys
 import textwrap
 
 import pytest
@@ -109,6 +110,8 @@ def test_the_commands_in_the_manual_print_what_it_shows(page, tmp_path):
     for line, shown in re.findall(r"(?m)^\$ tensor-compat (.*)\n((?:[^$].*\n)*)", sessions):
         arguments = shlex.split(line.partition(" > ")[0])
         printed = command(tmp_path, *arguments).stdout
+        if sys.version_info < (3, 8):  # which cannot run --fix, and so is not told to
+            shown = shown.replace("Run again with --fix to rewrite 1 gate. ", "")
         assert printed == shown or (" > " in line and printed.startswith("[tox]"))
 
 

@@ -157,13 +157,27 @@ def test_an_engine_between_boundaries_is_refused(stage):
 def test_an_engine_in_float16_is_refused_and_its_own_clipping_trains(stage):
     accelerator = deepspeed.accelerator.get_accelerator()
     accelerator.is_fp16_supported = lambda: True  # DeepSpeed asks whether the CPU has fast kernels
-    with refused(ValueError, "loss scale"):
+    with pytest.raises(ValueError, match="loss scale") as refusal:
         our_clip(engine_for(network(), stage, fp16={"enabled": True}))
+    assert ("use ZeRO stage 1" in str(refusal.value)) == (stage == 0)
     float16 = {"enabled": True, "loss_scale": 64}
-    engine = engine_for(network(), stage, fp16=float16, gradient_clipping=MAX_NORM)
+    engine = engine_for(network(), max(stage, 1), fp16=float16, gradient_clipping=MAX_NORM)
     weights, _ = train(engine, lambda engine: None)
     true_weights, _ = trained_in_one_process(2, torchs_clip)
     torch.testing.assert_close(weights, true_weights, rtol=2e-2, atol=4e-3)
+
+
+@on_ranks(2)
+def test_without_zero_deepspeed_divides_by_a_scale_that_it_never_applied():
+    """Once this fails, the refusal need no longer ask for ZeRO."""
+    deepspeed.accelerator.get_accelerator().is_fp16_supported = lambda: True
+    engine = engine_for(network(), 0, fp16={"enabled": True, "loss_scale": 64}, gradient_clipping=0)
+    bias = engine.module[-1].bias
+    before = bias.detach().float().clone()
+    engine.backward(engine(batch(0, rank(), torch.float16)).float().sum())
+    engine.step()
+    true_step = 5  # the gradient of a sum over five rows, at a learning rate of 1
+    assert (before - bias).tolist() == pytest.approx([true_step / 64] * 3, rel=1e-2)
 
 
 @on_ranks(2)

@@ -136,6 +136,11 @@ def _offloaded(engine: Any, parameters: list[Tensor] | None, masters: list[Any])
 def check_unit(engine: Any, question: Question) -> None:
     if type(engine.optimizer).__name__ in _ONLY_FOR_INFERENCE:
         return
+    if engine.fp16_enabled() and type(engine.optimizer).__name__ in _WITHOUT_ZERO:
+        raise CompatValueError(
+            f"in float16, DeepSpeed keeps a loss scale: {_ITS_OWN_CLIPPING}. Also use ZeRO stage 1 "
+            "or higher. Without it, DeepSpeed 0.20 divides by a scale that it never applied"
+        )
     if _scales_the_loss(engine):
         raise CompatValueError(
             "in float16, or after override_loss_scale, DeepSpeed's gradients hold its loss scale: "

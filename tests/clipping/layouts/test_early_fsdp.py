@@ -1,6 +1,7 @@
 """The FSDP wrapper of torch 1.12 to 2.2, which assumes CUDA. Its own logic runs unchanged."""
 
 import contextlib
+import functools
 import importlib
 from unittest import mock
 
@@ -9,7 +10,7 @@ import pytest
 import compat
 from helpers import INF, refused
 from ranks import on_ranks
-from releases import has, require
+from releases import has, is_from, require
 
 torch = require("torch")
 dist = torch.distributed
@@ -56,6 +57,8 @@ def without_cuda():
 
 def wrapped():
     wrap = importlib.import_module("torch.distributed.fsdp").FullyShardedDataParallel
+    if is_from("torch", "2.1"):  # which otherwise asks CUDA for the number of its device
+        wrap = functools.partial(wrap, device_id=torch.device("cpu"))
     model = states.network()
     model[0] = wrap(model[0])
     return wrap(model)
