@@ -15,7 +15,6 @@ import difflib
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -27,7 +26,8 @@ from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
 ROOT = Path(__file__).resolve().parent.parent
-SECONDS = 600  # after which a mutant counts as caught, since it hangs
+# A test that takes two minutes hangs, and so has caught its mutant.
+TIMEOUT = ["-o", "faulthandler_timeout=120", "-o", "faulthandler_exit_on_timeout=true"]
 NOT_SLOW = ["-m", "not slow and not native"]
 OF_THE_SCAN = [
     ["quick", "scan/meaning", "scan/rules", "scan/report", "scan", "project", *NOT_SLOW],
@@ -80,19 +80,10 @@ def mutants_in(path: str) -> Iterator[Mutant]:
 def passes(run: list[str], folder: str) -> bool:
     python = ROOT / ".tox" / run[0] / "bin" / "python"
     variables = {"PYTHONPATH": folder, "DS_ACCELERATOR": "cpu", "OMP_WAIT_POLICY": "passive"}
-    options = {
-        "cwd": ROOT / "tests",
-        "env": {**os.environ, **variables},
-        "stdout": subprocess.DEVNULL,
-    }
-    command = [python, "-m", "pytest", "-x", "-p", "no:cacheprovider", *run[1:]]
-    with subprocess.Popen(command, start_new_session=True, **options) as tests:
-        try:
-            status = tests.wait(SECONDS)
-        except subprocess.TimeoutExpired:
-            os.killpg(tests.pid, signal.SIGKILL)
-            return False
-    return status == 0
+    command = [python, "-m", "pytest", "-x", "-p", "no:cacheprovider", *TIMEOUT, *run[1:]]
+    environment = {**os.environ, **variables}
+    done = subprocess.run(command, cwd=ROOT / "tests", env=environment, stdout=subprocess.DEVNULL)
+    return done.returncode == 0
 
 
 def survives(mutant: Mutant) -> bool:
