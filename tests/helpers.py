@@ -123,6 +123,9 @@ def new_storage_bytes():
     import torch
 
     def storages():
+        # A thread of gloo lets go of a collective's buffers a moment after it has finished. A
+        # tensor that gc lists just then is half destroyed, and raises.
+        time.sleep(0.2)
         gc.collect()
         tensors = [x for x in gc.get_objects() if type(x) in (torch.Tensor, torch.nn.Parameter)]
         # On torch 2.6, gc also lists the shells of freed parameters, whose `.grad` raises.
@@ -136,10 +139,8 @@ def new_storage_bytes():
         return sum(each.nbytes() for key, each in storages().items() if key not in before)
 
     def once_settled():
-        """A thread of gloo lets go of a collective's buffers a moment after it has finished."""
         readings = [None, new_bytes()]
         while readings[-1] != readings[-2]:
-            time.sleep(0.2)
             readings.append(new_bytes())
         return readings[-1]
 

@@ -161,6 +161,14 @@ PLACES = {
         setup(extras_require=extras)
         """,
     ),
+    "an extra in a call of dict": (
+        "the extra train in setup.py",
+        """
+        # file: setup.py
+        base = ("torch>=2.1",)
+        setup(extras_require=dict(train=[*base]))
+        """,
+    ),
     "an extra of Poetry's": (
         "the extra train in Poetry's table",
         """
@@ -202,6 +210,8 @@ def test_how_a_requirements_file_is_saved_changes_nothing(findings, name, encodi
         ('"^2.1"', "torch>=2.1,<3"),
         ('"^2.1.0+cpu"', "torch>=2.1.0,<3"),
         ('"^0.4 || ^1.0"', "torch>=0.4,<0.5 or torch>=1.0,<2"),
+        ('"^0.0 || ^1.0"', "torch>=0.0,<0.1 or torch>=1.0,<2"),
+        ('"^0.0.0 || ~1"', "torch>=0.0.0,<0.0.1 or torch>=1,<2"),
         ('"^0.0.3 || ^1.0"', "torch>=0.0.3,<0.0.4 or torch>=1.0,<2"),
         ('"~2.1.1"', "torch>=2.1.1,<2.2"),
         ('"2.1.2"', "torch==2.1.2"),
@@ -429,3 +439,11 @@ def test_a_file_that_cannot_be_fetched_gets_a_note_if_the_range_is_known(
     assert "cannot be fetched" in note and "secret" not in note
     write_files(tmp_path, {**CODE, "requirements.txt": f"{flag} {name}"})
     assert "cannot be fetched" in command(tmp_path, "scan", expect=2).stderr
+
+
+@pytest.mark.parametrize("sign", [".git/HEAD", "PKG-INFO"])
+def test_a_repository_inside_another_project_has_its_own_range(report, sign):
+    files = {"pyproject.toml": '[project]\ndependencies = ["torch>=1.10"]', "inner/code.py": ""}
+    files["inner/requirements.txt"] = "torch>=2.1"
+    assert report(files, "inner")["ranges"][0]["declared"] == "torch>=1.10"
+    assert report({**files, f"inner/{sign}": ""}, "inner")["ranges"][0]["declared"] == "torch>=2.1"

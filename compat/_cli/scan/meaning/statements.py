@@ -292,7 +292,9 @@ def _matches(reading: Reading, subject: Value, pattern: Any) -> Guard:
     ):
         pairs = zip(subject.values, pattern.patterns)
         return guards.all_of(_matches(reading, item, inner) for item, inner in pairs)
-    _other(reading, pattern)
+    for inner in ast.walk(pattern):
+        if not isinstance(inner, ast.expr):
+            _other(reading, inner)
     return UNKNOWN
 
 
