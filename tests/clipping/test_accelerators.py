@@ -64,6 +64,16 @@ def test_the_cost_does_not_grow_with_the_model(name, dtype, passes):
         assert large[0] <= 40 and large[1] <= passes
 
 
+@pytest.mark.parametrize("p", [0.5, 1, 2, 3, 4, INF])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_route_without_fused_operators_gives_each_order(dtype, p, monkeypatch):
+    monkeypatch.setattr(devices, "is_host", lambda tensor: False)
+    values = [3, -4, 12, 0]
+    gradients = [tensor(values[:1], dtype), tensor(values[1:], dtype)]
+    expected = 12 if p == INF else sum(abs(value) ** p for value in values) ** (1 / p)
+    assert compat.get_total_norm(gradients, p, foreach=False).item() == close(expected, 1e-6)
+
+
 def test_a_device_without_float64(monkeypatch):
     monkeypatch.setattr(devices, "is_host", lambda tensor: False)
     monkeypatch.setitem(devices._has_float64, "cpu", False)

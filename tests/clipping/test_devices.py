@@ -80,6 +80,13 @@ LARGE = {
 }
 
 
+def test_many_tensors_are_not_joined_into_one_block():
+    tensors = [meta(2**21) for _ in range(COUNT // 2**21)]
+    with spy() as seen:
+        compat.clip_tensors_(tensors, 1, 3)
+    assert 0 < seen["peak"] <= 256e6
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", LARGE)
 @pytest.mark.parametrize(
