@@ -6,7 +6,7 @@ import pytest
 
 import compat
 from gradients import close, listed, owner, tensor
-from helpers import INF, quietly, run_code
+from helpers import INF, counting_compiler, quietly, run_code
 from releases import has, needs, require
 
 torch = require("torch")
@@ -203,3 +203,13 @@ def test_jit_trace_bakes_in_no_branch():
     with quietly():
         traced = torch.jit.trace(clipped, tensor([0.1, 0.1]))
         assert listed(traced(tensor([3, 4]))) == close([0.6, 0.8], 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "p"), [("float64", 2), ("float32", 3), ("float64", INF)])
+def test_a_compiled_norm_that_torch_cannot_take_itself(dtype, p):
+    needs("torch.compile")
+    norm, _ = counting_compiler(lambda tensors: compat.get_total_norm(tensors, p), fullgraph=False)
+    gradients = [tensor([[3, -4], [0, 12]], dtype), tensor([], dtype)]
+    expected = 12 if p == INF else (3**p + 4**p + 12**p) ** (1 / p)
+    assert norm(gradients).item() == close(expected, 1e-6)

@@ -313,6 +313,8 @@ def test_non_finite_gradients(dtype, p, bad, others):
         (lambda p: clip_grad_norm_(p, 1, group=object()), RuntimeError, "not initialized"),
         (lambda p: clip_grads_with_norm_(p, -1, 5), ValueError, "max_norm"),
         (lambda p: clip_grads_with_norm_(p, 1, -5), ValueError, "total_norm"),
+        (lambda p: clip_grads_with_norm_(p, 1, -1e-9), ValueError, "total_norm"),
+        (lambda p: clip_grad_norm_(p, -1e-9), ValueError, "max_norm"),
         (lambda p: clip_grads_with_norm_(p, 1, torch.ones(2)), ValueError, "2 elements"),
         (lambda p: clip_grad_value_(p, -1), ValueError, "clip_value"),
         (lambda p: clip_grad_value_(p, NAN), ValueError, "clip_value"),

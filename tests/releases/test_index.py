@@ -70,7 +70,8 @@ OWNERS = {
     "onnxruntime": """onnxruntime onnxruntime.InferenceSession onnxruntime.SessionOptions
         onnxruntime.OrtValue onnxruntime.IOBinding onnxruntime.RunOptions""".split(),
 }
-OF_CUDA = re.compile("cuda|cudnn|nccl", re.IGNORECASE)
+# CUDA's bindings also put private names such as `_scatter` straight into torch._C.
+OF_CUDA = re.compile(r"cuda|cudnn|nccl|^torch\._C\._\w+$", re.IGNORECASE)
 
 
 def names_of(framework):

@@ -431,6 +431,46 @@ FORMS = {
         if MIN_TORCH_VERSION >= "2.4":
             NEW  # fails
         """,
+    "optional tensors": """
+        from typing import Optional
+        def f(a: Optional[torch.Tensor], b: "torch.Tensor", other: Optional[int]):
+            a.grad_dtype  # fails
+            b.grad_dtype  # fails
+            other.grad_dtype
+        # file: pkg/unions.py
+        def g(a: torch.Tensor | None, b: torch.Tensor | int):
+            a.grad_dtype  # fails
+            b.grad_dtype
+        """,
+    "builtins that keep a gate, and ones that do not": """
+        if bool(GATE):
+            NEW
+        if ascii(GATE):
+            NEW  # fails
+        if repr(GATE):
+            NEW  # fails
+        """,
+    "the overloads of an operator, and of anything else": """
+        import elsewhere
+        if "custom_fwd" in torch.amp.overloads():
+            NEW  # fails
+        if "custom_fwd" in elsewhere.overloads():
+            NEW  # fails
+        """,
+    "a function that is read after a later one": """
+        def outer():
+            def _inner():
+                NEW
+            if GATE:
+                _inner()
+        def _first(version=None):
+            torch.Tensor.OF_A_TENSOR  # fails
+        def _second():
+            NEW
+        _first()
+        if GATE:
+            _second()
+        """,
     "a marker from another file": """
         # file: pkg/marks.py
         needs_new = pytest.mark.skipif(not GATE, reason="")
