@@ -105,9 +105,7 @@ def _unwrapped(tensor: Any) -> object:
 @lru_cache(maxsize=1024)
 def _container_class(kind: Any) -> Any:
     """The builtin container that the class is or derives from, or None."""
-    return next(
-        (container for container in (dict, *_SEQUENCES) if issubclass(kind, container)), None
-    )
+    return next((base for base in (dict, *_SEQUENCES) if issubclass(kind, base)), None)
 
 
 def _is_known(kind: Any) -> bool:

@@ -31,10 +31,9 @@ class Owner(NamedTuple):
 
 def named(name: str) -> list[Owner]:
     """The distributions of that name, in the first folder on the path that has one."""
-    spellings = dict.fromkeys(
-        dashed(name).replace("-", mark) for mark in "-_."
-    )  # Python 3.8 needs each
-    found = _owners(found for word in spellings for found in metadata.distributions(name=word))
+    # Python 3.8 finds a distribution only by its own spelling.
+    spellings = dict.fromkeys(dashed(name).replace("-", mark) for mark in "-_.")
+    found = _owners(match for word in spellings for match in metadata.distributions(name=word))
     found = [owner for owner in found if owner.name == dashed(name)]
     folders = [str(owner.distribution.locate_file("")) for owner in found]
     return [owner for owner, folder in zip(found, folders) if folder == folders[0]]

@@ -1,6 +1,6 @@
 """A DeepSpeed engine in each state that its public methods lead to. See trainer_states.py.
 
-`tox -e deepspeed0.16` runs this file on an old release too.
+`tox -e ecosystem-oldest` runs this file on an old release too.
 """
 
 from contextlib import contextmanager

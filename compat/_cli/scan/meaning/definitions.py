@@ -187,9 +187,8 @@ def define_class(reading: Reading, node: ast.ClassDef, read_block: ReadBlock) ->
     unit.members = {name: binding.value for name, binding in reading.at.scope.names.items()}
     unit.defined_when = guards.narrowed(unit.defined_when, _passes(unit.members.get("pytestmark")))
     reading.at.scope, reading.at.parent = outer, parent
-    if (
-        reading.at.reached is unit.defined_when or node.decorator_list
-    ):  # a marker skips the class, and not the lines after it
+    # A marker skips the class, and not the lines after it.
+    if reading.at.reached is unit.defined_when or node.decorator_list:
         reading.at.reached = before
     device = guesses.device_named(node.name)
     if device:  # only someone who has the device uses a class such as XPUAccelerator
@@ -209,9 +208,8 @@ def _unit(reading: Reading, node: ast.FunctionDef | ast.ClassDef) -> Unit:
 
 def _decorated(reading: Reading, decorator: ast.expr) -> Guard:
     value = evaluate(reading, decorator)
-    if (
-        decorator in reading.notes.gates and type(value) is Truth
-    ):  # as in `@require_torch_version("2.4")`
+    # The decorator may be a gate itself, as `@require_torch_version("2.4")` is.
+    if decorator in reading.notes.gates and type(value) is Truth:
         if guesses.demands(last_name(decorator)):
             return value.guard
         return guards.ALWAYS

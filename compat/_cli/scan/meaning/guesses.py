@@ -206,10 +206,8 @@ def device_named(name: str) -> str:
     """The device that a flag or a function such as `is_mps_available` is true for, or ""."""
     said = words(name)
     devices = [word for word in said if word in DEVICES]
-    is_about_it = len(devices) == 1 and not {"no", "not", "or", "non", "skip", "disable"} & set(
-        said
-    )
-    if is_about_it and "cuda" not in said:
+    is_qualified = {"no", "not", "or", "non", "skip", "disable", "cuda"} & set(said)
+    if len(devices) == 1 and not is_qualified:
         return devices[0]
     return ""
 

@@ -93,9 +93,8 @@ def _is_pending(*values: Value) -> bool:
 def attribute(owner: Value, name: str) -> Value:
     """`owner.name`."""
     if is_ambiguous(owner):
-        return each_option(owner, lambda option: attribute(option, name)) or guesses.version_named(
-            name
-        )
+        found = each_option(owner, lambda option: attribute(option, name))
+        return found or guesses.version_named(name)
     owner = settled(owner)
     if type(owner) is Name:
         if name in ("__version__", "cuda", "hip"):

@@ -205,9 +205,8 @@ def _use_imports(reading: Reading, statement: ast.stmt, listed: list[tuple[str, 
         elif type(module) is Foreign:
             reading.require(UNKNOWN, ImportError)  # it may be missing beside any release
         else:
-            if (
-                name in index.varying_names()
-            ):  # the module may have it from a star import of torch's
+            # The module may have the name from a star import of torch's.
+            if name in index.varying_names():
                 source = operations.receiver(module, name)
                 reading.use(statement, source, Access(Action.IMPORT, (name,)))
             if reading.at.failures is not None or _starts_a_package(reading):

@@ -158,9 +158,8 @@ def arithmetic(function: Callable[[Any, Any], Any], left: Value, right: Value) -
             sides.insert(place, side.value)
     if len(sides) != 2 or len({version.package for version in versions}) != 1:
         return None
-    is_whole = any(
-        version.form is Form.PARTS for version in versions
-    )  # a tuple may be multiplied too
+    # A tuple can be multiplied too, but that gives no number.
+    is_whole = any(version.form is Form.PARTS for version in versions)
     result = term(function, *sides)
     if is_whole or result.size > MAX_SIZE:
         return None
