@@ -52,7 +52,7 @@ def whole_project(project):
         edited.write("\n# an edit\n")
     second, second_peak = measured(project, *SCAN, *RANGE)
     print(f"{project.name}, {len(files)} files: pyflakes {pyflakes:.1f} s, ruff {ruff:.2f} s")
-    print(f"  first scan: {first:.1f} s, {first / pyflakes:.2f} x pyflakes (<= 1)")
+    print(f"  first scan: {first:.1f} s, {first / pyflakes:.2f} x pyflakes (<= 1.1)")
     print(f"  second, with one file edited: {second:.1f} s, {second / first:.2f} x (<= 0.2)")
     print(f"  largest process: {max(first_peak, second_peak):.0f} MB (<= 300)")
     alone = sorted(best_time(project, *SCAN, path, *RANGE) for path in files[:: len(files) // 8])

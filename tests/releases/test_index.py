@@ -8,6 +8,7 @@ import re
 import runpy
 from pathlib import Path
 
+import packaging.utils
 import pytest
 
 from compat._cli.releases import index
@@ -200,6 +201,10 @@ def test_adding_a_release_keeps_the_others():
     assert lines == ["torch @1 old @2 new= @3 *", "torch.old @1 ("]
 
 
+@pytest.mark.skipif(
+    not hasattr(packaging.utils, "parse_wheel_filename"),
+    reason="this packaging cannot read a wheel's name, which the maintainers' script needs",
+)
 def test_the_weekly_check_fails_for_a_release_that_the_index_lacks(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     script = importlib.import_module("index_release")
