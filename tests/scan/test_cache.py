@@ -12,7 +12,7 @@ import pytest
 import compat
 from compat._cli.scan.first_pass import processes
 from helpers import environment, python_command, run
-from scanning import FAULTY, can_fix, command, write_files
+from scanning import FAULTY, can_fix, command, on_posix, write_files
 
 RANGE = ["--requires", "torch>=2.1"]
 FILES = {
@@ -174,6 +174,15 @@ def test_a_damaged_cache(project, folder, damage):
     [path] = folder.iterdir()
     path.write_bytes(damage(path.read_bytes()))
     check(project, *RANGE, expect=0)
+
+
+@on_posix
+@pytest.mark.parametrize("other", [-1, 1])
+def test_a_cache_of_another_user_is_not_loaded(project, files_read, monkeypatch, other):
+    user = os.getuid() + other
+    monkeypatch.setattr(os, "getuid", lambda: user)
+    command(project, "scan", *RANGE, expect=0)
+    assert len(files_read) == sum(name.endswith(".py") for name in FILES)
 
 
 def test_a_cache_that_cannot_be_written(project, folder):

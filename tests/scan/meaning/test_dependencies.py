@@ -12,6 +12,10 @@ INSTALLED = {
     "layers/blocks/__init__.py": "",
     "layers/blocks/norm.py": "import torch, helpers_of_layers\n\n@torch.jit.script\ndef f(): ...\n",
     "layers/unused.py": "import torch\ntorch.amp.custom_fwd\n",
+    "careful/__init__.py": "try:\n    import layers\nexcept AttributeError:\n    pass\n",
+    "gated.py": "import torch\nif torch.__version__ < '2.16':\n    import layers\n",
+    "lazy.py": "def later():\n    import layers\n",
+    "indirect.py": "import careful, layers\n",
     "helpers_of_layers.py": "import torch\ndef later():\n    torch.amp.custom_fwd\n",
 }
 
@@ -54,6 +58,17 @@ def test_without_the_flag_the_summary_says_so(with_dependencies):
 )
 def test_a_guard_in_the_project_holds_for_the_dependency(with_dependencies, code):
     with_dependencies(code, "--deps", expect=0)
+
+
+def test_a_guard_inside_a_dependency_holds_for_that_way_alone(with_dependencies):
+    with_dependencies("import careful, gated, lazy", "--deps", expect=0)
+    printed = with_dependencies("import careful, indirect", "--deps", expect=1)
+    assert "a.py -> indirect -> layers -> layers.blocks.norm" in printed
+
+
+def test_a_file_of_the_project_is_no_dependency(with_dependencies, tmp_path):
+    write_files(tmp_path / "project", {"setup.cfg": "", "own.py": "import torch\ntorch.jit.script"})
+    with_dependencies("import own", "--deps", "a.py", expect=0)
 
 
 def test_a_dependency_that_is_not_installed_is_named(with_dependencies):

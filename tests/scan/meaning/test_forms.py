@@ -12,6 +12,9 @@ WORDS = {
     "NEW": "torch.amp.custom_fwd",  # from 2.4
     "GATE": "(torch.__version__ >= '2.4')",
     "MANY_CALLS": "; ".join(["work()"] * 300),
+    "LONG_CHAIN": "\n    ".join(f"elif kind == {n}: flag, other = True, {n}" for n in range(40)),
+    "DEEP_FLAG": "; ".join(["deep = not (deep or unknown())"] * 1500),
+    "DEEP_CALL": "; ".join(["deep = deep.inner"] * 3000),
     "OF_A_TENSOR": "module_load",  # from 2.3
     "OF_A_MODULE": "set_submodule",  # from 2.5
 }
@@ -470,6 +473,171 @@ FORMS = {
         _first()
         if GATE:
             _second()
+        """,
+    "modules that a call imports": """
+        import importlib
+        importlib.import_module("torch.nn.attention.flex_attention")  # fails
+        importlib.import_module("torch.nn.functional")
+        importlib.import_module("torch.amp").custom_fwd  # fails
+        importlib.import_module("elsewhere").custom_fwd
+        def test_a():
+            pytest.importorskip("torch", minversion="2.4")
+            NEW
+        def test_b():
+            pytest.importorskip("torch", "2.3")
+            NEW  # fails
+        def test_c():
+            pytest.importorskip("numpy", "2.4")
+            NEW  # fails
+        """,
+    "an attribute of a name with two bindings": """
+        try:
+            from apex import amp as home
+        except ImportError:
+            import torch as home
+        inner = home.amp
+        inner.custom_fwd  # fails
+        inner.autocast
+        """,
+    "a flag from a long chain": """
+        def f(kind):
+            if not GATE:
+                flag, other = False, 0
+            LONG_CHAIN
+            else:
+                flag, other = True, 1
+            if flag:
+                NEW
+            else:
+                NEW  # fails
+        """,
+    "conditions too deep to keep": """
+        from .flags import unknown
+        def f():
+            deep = unknown()
+            DEEP_FLAG
+            if deep:
+                NEW  # fails
+            if GATE and deep:
+                NEW
+        def g():
+            deep = unknown
+            DEEP_CALL
+            if deep:
+                NEW  # fails
+        # file: pkg/flags.py
+        def unknown(): ...
+        """,
+    "star imports, of which the last counts": """
+        from .first import *
+        from .second import *
+        if RECENT:
+            NEW
+        if ONLY_FIRST:
+            NEW
+        if FROM_FURTHER:
+            NEW
+        if WRONG:
+            NEW  # fails
+        # file: pkg/first.py
+        RECENT, ONLY_FIRST, WRONG = not GATE, GATE, GATE
+        # file: pkg/second.py
+        from .further import *
+        RECENT, WRONG = GATE, not GATE
+        # file: pkg/further.py
+        from .second import *
+        FROM_FURTHER = GATE
+        """,
+    "relative imports at each level": """
+        RECENT = GATE
+        # file: pkg/sub/__init__.py
+        RECENT = not GATE
+        # file: pkg/sub/inner/__init__.py
+        # file: pkg/sub/inner/use.py
+        from ... import RECENT as of_the_top
+        from .. import RECENT as of_the_parent
+        if of_the_top:
+            NEW
+        if of_the_parent:
+            NEW  # fails
+        """,
+    "assignments that supply a name, and ones that may not": """
+        def always():
+            NEW = print
+            NEW
+        def before():
+            NEW  # fails
+            NEW = print
+        def sometimes(wanted):
+            if wanted:
+                NEW = print
+            NEW  # fails
+        def where_it_lacks():
+            if not GATE:
+                NEW = print
+            NEW
+        def where_it_is_there():
+            if GATE:
+                NEW = print
+            NEW  # fails
+        def by_setattr():
+            setattr(torch.amp, "custom_fwd", print)
+            NEW
+        def on_one_object(t: torch.Tensor, other: torch.Tensor):
+            t.grad_dtype = None
+            t.grad_dtype
+            other.grad_dtype  # fails
+        """,
+    "back-ports in the order in which files load": """
+        from . import early, backports, late
+        backports.install()
+        from . import last
+        # file: pkg/early.py
+        NEW  # fails
+        # file: pkg/backports.py
+        NEW = print
+        def install():
+            NEW_CLASS = object
+        def never_called():
+            torch.Tensor.OF_A_TENSOR = print
+        # file: pkg/late.py
+        NEW
+        NEW_CLASS  # fails
+        # file: pkg/last.py
+        NEW_CLASS
+        torch.Tensor.OF_A_TENSOR  # fails
+        """,
+    "a back-port that may return first": """
+        def install(wanted):
+            if not wanted:
+                return
+            NEW = print
+        install(sys.argv)
+        NEW  # fails
+        """,
+    "the lines after branches": """
+        def one_leaves(kind):
+            if kind:
+                assert GATE
+            elif not GATE:
+                return
+            NEW
+        def one_goes_on(kind):
+            if kind:
+                assert GATE
+            NEW  # fails
+        def a_name_that_one_changes(kind):
+            is_new = GATE
+            if kind:
+                is_new = True
+            if is_new:
+                NEW  # fails
+        def a_name_that_is_lowered(kind):
+            is_new = GATE
+            if kind:
+                is_new = False
+            if is_new:
+                NEW
         """,
     "a marker from another file": """
         # file: pkg/marks.py

@@ -61,6 +61,7 @@ text[:-2] == "2.4"
 text in ("2.1.0", "2.4.1")
 text not in ["2.1.0", "2.4.1"]
 parts[0] == "2"
+int(text.split(".", 2)[1]) >= 4
 parts[-1] == "1"
 int(parts[1]) > 4
 int(parts[2]) >= 1
