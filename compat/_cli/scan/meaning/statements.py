@@ -62,7 +62,7 @@ def read_block(reading: Reading, block: list[ast.stmt]) -> None:
         previous = statement
 
 
-def _other(reading: Reading, statement: ast.stmt) -> None:
+def _other(reading: Reading, statement: ast.AST) -> None:
     for child in ast.iter_child_nodes(statement):
         if isinstance(child, ast.expr) and not hasattr(statement, "type_params"):  # those are lazy
             evaluate(reading, child)
