@@ -252,6 +252,12 @@ UNGUARDED = {
         """,
 }
 GUARDED = {
+    "any handler of a plain import": """
+        try:
+            import torch.nn.attention.flex_attention
+        except Exception:
+            OLD
+        """,
     "another library's test of the device": """
         from transformers import is_torch_xpu_available
         READY = is_torch_xpu_available()

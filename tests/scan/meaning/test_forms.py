@@ -230,6 +230,13 @@ FORMS = {
         if torch_version_ge(2, 3):
             NEW  # fails
         """,
+    "a getter that is known only by its name": """
+        from elsewhere import get_version
+        if get_version("torch") >= "2.4":
+            NEW
+        if get_version("torch", "of its server") >= "2.4":
+            NEW  # fails
+        """,
     "a loop that changes a flag": """
         def f(items):
             is_new = GATE
@@ -583,6 +590,9 @@ FORMS = {
         def by_setattr():
             setattr(torch.amp, "custom_fwd", print)
             NEW
+        def by_any_other_call():
+            functools.reduce(torch.amp, "custom_fwd", print)
+            NEW  # fails
         def on_one_object(t: torch.Tensor, other: torch.Tensor):
             t.grad_dtype = None
             t.grad_dtype
