@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any, Iterator, NamedTuple
 
 from ..._errors import CompatValueError
+from ..disk import remembered
 from ..releases import ranges
 from . import built_metadata, poetry
 from .requirement_files import main_files, other_files, read_text, requirements_in
@@ -125,8 +126,13 @@ def _setup_cfg(project: Project) -> Metadata:
     )
 
 
+@remembered
+def _setup_script(root: Path) -> SetupScript:
+    return SetupScript(root / "setup.py")
+
+
 def _setup_py(project: Project) -> Metadata:
-    script = SetupScript(project.root / "setup.py")
+    script = _setup_script(project.root)
     extras = script.table(script.given("extras_require"))
     return Metadata(
         source="setup.py",
@@ -163,7 +169,7 @@ def _strings_of_setup_py(project: Project) -> Metadata:
 
 def _strings_for_users(project: Project) -> list[str]:
     """The strings of setup.py, without those for its tests, its build, and its extras."""
-    script = SetupScript(project.root / "setup.py")
+    script = _setup_script(project.root)
     extras = script.table(script.given("extras_require")).values()
     left_out = [node for nodes in extras for node in nodes]
     left_out += script.given("tests_require") + script.given("setup_requires")

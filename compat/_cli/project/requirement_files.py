@@ -16,6 +16,7 @@ _INCLUDE = re.compile(
 _WHEEL = re.compile(r"(?:\S*[/\\])?(?P<name>\w+)-\d[^/\\\s]*\.whl\b.*")  # by its address or path
 _NOT_ON_DISK = re.compile(r"://|\$\{")  # a URL, or a name with a variable in it
 _CONFLICT = re.compile(r"(?m)^(<{7}|>{7})")
+# A file that cannot be fetched stays among the requirements, as the `-r` line that pip would read.
 OUT_OF_REACH = "-r "
 TEST_WORDS = frozenset(["test", "tests", "testing"])
 DEVELOPMENT_WORDS = frozenset(["dev", "develop", "devel", "development"])

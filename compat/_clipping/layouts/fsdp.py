@@ -82,9 +82,8 @@ def check_unit(unit: Any, question: Question) -> None:
             raise CompatRuntimeError(_LEAVE_THE_SUMMONS)
         return
     # The flag has the first name from torch 1.13, and the second before.
-    is_in_no_sync = not getattr(unit, "_sync_gradients", True) or not getattr(
-        unit, "_require_backward_grad_sync", True
-    )
+    flags = ("_sync_gradients", "_require_backward_grad_sync")
+    is_in_no_sync = not all(getattr(unit, flag, True) for flag in flags)
     for flat in [] if is_alone() else unit.params:
         may_be_unreduced = is_in_no_sync or _is_unreduced(flat)
         if may_be_unreduced and any(weight.grad is not None for weight in _shown(flat)):

@@ -515,7 +515,7 @@ def _bin_op(reading: Reading, node: ast.BinOp) -> Value:
         reading.notes.nodes[ast.BinOp].append(node)
     if kind not in _ARITHMETIC:
         return None
-    tensor = operations.item(left, 0) if type(left) is Name else None  # a tensor stays one
+    tensor = operations.still_a_tensor(left)
     return tensor or operations.arithmetic(_ARITHMETIC[kind], left, right)
 
 

@@ -137,13 +137,18 @@ def subscript(whole: Value, index: Value) -> Value:
     return None
 
 
+def still_a_tensor(operand: Value) -> Value:
+    """What slicing or arithmetic makes of a tensor: another tensor. Anything else gives None."""
+    if type(operand) is Name and history(operand).targets.keys() == {"torch.Tensor()"}:
+        return TENSOR
+    return None
+
+
 def item(whole: Value, index: object) -> Value:
     """`whole[index]`, for a constant or a slice of constants."""
     whole = settled(whole)
-    if type(whole) is Name:  # a slice of a tensor is a tensor
-        if history(whole).targets.keys() == {"torch.Tensor()"}:
-            return TENSOR
-        return None
+    if type(whole) is Name:
+        return still_a_tensor(whole)
     if type(whole) is Table:
         return next((function for key, function in whole.entries if key == index), None)
     if whole == Foreign("os.environ"):

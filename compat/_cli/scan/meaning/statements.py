@@ -122,9 +122,8 @@ def _annotated_assign(reading: Reading, statement: ast.AnnAssign) -> None:
 def _augmented_assign(reading: Reading, statement: ast.AugAssign) -> None:
     before = evaluate(reading, statement.target)
     evaluate(reading, statement.value)
-    kept = operations.item(before, 0) if type(before) is Name else None  # a tensor stays one
     if type(statement.target) is not ast.Subscript:
-        assign(reading, statement.target, Binding(kept))
+        assign(reading, statement.target, Binding(operations.still_a_tensor(before)))
 
 
 def _delete(reading: Reading, statement: ast.Delete) -> None:
