@@ -57,6 +57,8 @@ jobs:
       - uses: actions/setup-python@v6 # the one that runs tox
         with:
           python-version: "3.13"
+      - if: startsWith(matrix.env, 'ecosystem') # for DeepSpeed's NVMe offload
+        run: sudo apt-get update && sudo apt-get install -y libaio-dev
       - if: matrix.env == 'native-cxxapi'
         run: |
           for version in 1.20.1 1.24.2; do

@@ -98,22 +98,6 @@ def test_an_engine_inside_another_module(stage):
     check_training(engine, lambda engine: our_clip(torch.nn.ModuleList([engine])))
 
 
-@pytest.mark.parametrize("stage", [2, 3], ids="ZeRO-{}".format)
-@on_ranks(2)
-def test_an_engine_with_muon_is_refused(stage):
-    config = {
-        "train_micro_batch_size_per_gpu": 5,
-        "optimizer": {"type": "Muon", "params": {"lr": 0.1}},
-        "zero_optimization": {"stage": stage, "reduce_scatter": False, "reduce_bucket_size": 1000},
-    }
-    model = network()
-    engine, *_ = deepspeed.initialize(
-        model=model, model_parameters=list(model.parameters()), config=config
-    )
-    with refused(ValueError, "with Muon"):
-        our_clip(engine)
-
-
 @pytest.mark.parametrize("offload", [False, True], ids=["on the device", "offloaded"])
 @each_zero
 @on_ranks(2)
@@ -276,39 +260,30 @@ def test_an_engine_in_a_group_that_it_spans(stage):
     check_training(engine, lambda e: compat.clip_grad_norm_(e, MAX_NORM, group=world).item())
 
 
-@on_ranks(2)
-def test_an_engine_with_experts_is_refused():
-    from deepspeed.moe.layer import MoE
-    from deepspeed.moe.utils import split_params_into_different_moe_groups_for_optimizer as split
-
-    model = torch.nn.Sequential(MoE(6, torch.nn.Linear(6, 6), num_experts=2, ep_size=2))
-    groups = split({"params": list(model.parameters()), "name": "all"})
-    with refused(ValueError, "experts"):
-        our_clip(engine_for(model, 1, optimizer=torch.optim.SGD(groups, lr=1)))
-
-
-@on_ranks(2)
-def test_a_pipeline_engine_is_refused():
-    model = deepspeed.PipelineModule(list(network()), num_stages=1, loss_fn=torch.dist)
-    with refused(ValueError, "only as it steps"):
-        our_clip(engine_for(model, 0))
-
-
 @pytest.mark.parametrize(
-    ("stage", "holder", "name", "value", "cause"),
+    ("name", "value", "cause"),
     [
-        pytest.param(3, "optimizer", "swap_optimizer", True, "NVMe", id="NVMe"),
-        pytest.param(0, "", "enable_backward_allreduce", False, "as it steps", id="1-bit Adam"),
-        pytest.param(0, "", "amp_enabled", object, "apex", id="apex amp"),
+        pytest.param("enable_backward_allreduce", False, "cannot either", id="1-bit Adam"),
+        pytest.param("amp_enabled", object, "apex.*max_grad_norm$", id="apex amp"),
     ],
 )
 @on_ranks(2)
-def test_what_needs_other_hardware_is_refused_by_its_flag(stage, holder, name, value, cause):
+def test_what_needs_other_hardware_is_refused_by_its_flag(name, value, cause):
     """These cannot start on the CPU, so the engine gets the attribute that each would set."""
-    engine = engine_for(network(), stage)
+    engine = engine_for(network(), 0)
     engine.backward(loss_of(engine))
-    setattr(getattr(engine, holder, engine), name, value)
+    setattr(engine, name, value)
     with refused(ValueError, cause):
+        our_clip(engine)
+
+
+@on_ranks(2)
+def test_gradients_on_nvme_are_refused_by_their_flag():
+    """test_deepspeed_ways_out.py has the real thing, where libaio is installed."""
+    engine = engine_for(network(), 3)
+    engine.backward(loss_of(engine))
+    engine.optimizer.swap_optimizer = True
+    with refused(ValueError, "NVMe"):
         our_clip(engine)
 
 

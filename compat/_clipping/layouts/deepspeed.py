@@ -56,28 +56,53 @@ def parts(engine: Any, question: Question) -> list[Part]:
     if optimizer is engine.basic_optimizer or kind in _WITHOUT_ZERO:
         return [replicated(list(engine.parameters()), engine.data_parallel_group)]
     raise CompatTypeError(
-        f"cannot find the gradients of DeepSpeed's {type_name(optimizer)}: {_ITS_OWN_CLIPPING}"
+        f"cannot find the gradients of DeepSpeed's {type_name(optimizer)}: {_way_out(engine)}"
     )
 
 
 def _check_config(engine: Any, question: Question) -> None:
-    if not engine.enable_backward_allreduce:  # as in a pipeline, or with 1-bit Adam
+    if hasattr(engine, "pipeline_enable_backward_allreduce"):
         raise CompatValueError(
-            f"this DeepSpeed engine reduces its gradients only as it steps: {_ITS_OWN_CLIPPING}"
+            f"a DeepSpeed pipeline reduces its gradients only as it steps: {_way_out(engine)}"
         )
-    if hasattr(engine, "amp_enabled") and engine.amp_enabled():
+    if not engine.enable_backward_allreduce:
+        raise CompatValueError(
+            "this DeepSpeed engine does not reduce its gradients, as with 1-bit Adam, so no clip "
+            'can take the norm of their mean. Its own "gradient_clipping" cannot either'
+        )
+    if hasattr(engine, "amp_enabled") and engine.amp_enabled():  # which cannot be used with ZeRO
         raise CompatValueError(
             f"with apex amp, DeepSpeed steps on master weights of amp's own: {_ITS_OWN_CLIPPING}"
         )
-    if _uses_muon(engine):
+    if engine.zero_optimization() and _uses_muon(engine):
         raise CompatValueError(
-            f"with Muon, DeepSpeed turns gradients into updates early: {_ITS_OWN_CLIPPING}"
+            f"with Muon, ZeRO turns the gradients into updates before any clip: {_way_out(engine)}"
         )
     if question.needs_every_group and (engine.has_moe_layers or engine.mp_world_size > 1):
         raise CompatValueError(
             "this DeepSpeed engine has experts or tensor parallelism, whose partitions mix split "
-            f"and repeated weights: {_ITS_OWN_CLIPPING}"
+            f"and repeated weights: {_way_out(engine)}"
         )
+
+
+def _way_out(engine: Any) -> str:
+    """What to do where this call cannot clip. DeepSpeed's own clip is not always right."""
+    if _uses_muon(engine):
+        return (
+            'leave out this call, and set "gradient_clipping": 0 in its config. Under ZeRO, that '
+            "clip would shrink Muon's updates, and not its gradients"
+        )
+    if _autocasts_to_float16(engine):
+        return (
+            'set the "dtype" of "torch_autocast" to "bfloat16", which needs no loss scale. Under '
+            'ZeRO, "gradient_clipping" would clip the gradients before they are unscaled'
+        )
+    if engine.zero_optimization():
+        return _ITS_OWN_CLIPPING
+    return (
+        f"{_ITS_OWN_CLIPPING}. In float16, in a pipeline or with experts, also use ZeRO stage 1: "
+        "without ZeRO, DeepSpeed takes steps of the wrong size there"
+    )
 
 
 def _uses_muon(engine: Any) -> bool:
@@ -104,7 +129,7 @@ def _zero_3(engine: Any) -> Part:
     # compiler watch those shapes, and compile the clip again. So the part lists none.
     optimizer = engine.optimizer
     if optimizer.swap_optimizer:
-        raise CompatValueError(f"DeepSpeed keeps these gradients on NVMe: {_ITS_OWN_CLIPPING}")
+        raise CompatValueError(f"DeepSpeed keeps these gradients on NVMe: {_way_out(engine)}")
     if optimizer.offload_optimizer:
         return _offloaded(engine, None, optimizer.fp32_partitioned_groups_flat)
     return _partitioned(optimizer, None)
@@ -136,15 +161,10 @@ def _offloaded(engine: Any, parameters: list[Tensor] | None, masters: list[Any])
 def check_unit(engine: Any, question: Question) -> None:
     if type(engine.optimizer).__name__ in _ONLY_FOR_INFERENCE:
         return
-    if engine.fp16_enabled() and type(engine.optimizer).__name__ in _WITHOUT_ZERO:
-        raise CompatValueError(
-            f"in float16, DeepSpeed keeps a loss scale: {_ITS_OWN_CLIPPING}. Also use ZeRO stage 1 "
-            "or higher. Without it, DeepSpeed 0.20 divides by a scale that it never applied"
-        )
     if _scales_the_loss(engine):
         raise CompatValueError(
             "in float16, or after override_loss_scale, DeepSpeed's gradients hold its loss scale: "
-            f"{_ITS_OWN_CLIPPING}"
+            f"{_way_out(engine)}"
         )
     if getattr(engine, "inside_no_sync_ctxt", False):
         raise CompatRuntimeError(
@@ -160,7 +180,7 @@ def check_unit(engine: Any, question: Question) -> None:
         raise CompatRuntimeError(
             "this DeepSpeed engine has no gradients, as after a step: clip between "
             "engine.backward(loss) and engine.step(). accelerate's backward does both, so there "
-            f"{_ITS_OWN_CLIPPING}"
+            f"{_way_out(engine)}"
         )
     if question.takes_norm and _trains_outside_the_optimizer(engine):
         raise CompatValueError(
@@ -175,12 +195,18 @@ def check_unit(engine: Any, question: Question) -> None:
 
 
 def _scales_the_loss(engine: Any) -> bool:
-    optimizer = engine.optimizer
     return bool(
         engine.fp16_enabled()
+        or _autocasts_to_float16(engine)
+        or getattr(engine.optimizer, "external_loss_scale", None) not in (None, 1)
+    )
+
+
+def _autocasts_to_float16(engine: Any) -> bool:
+    """It then has a GradScaler. ZeRO's optimizer keeps that, and without ZeRO the engine does."""
+    return (
+        getattr(engine.optimizer, "torch_autocast_gradscaler", None) is not None
         or getattr(engine, "torch_autocast_z0_gradscaler", None) is not None
-        or getattr(optimizer, "torch_autocast_gradscaler", None) is not None
-        or getattr(optimizer, "external_loss_scale", None) not in (None, 1)
     )
 
 
