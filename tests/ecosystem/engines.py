@@ -31,3 +31,19 @@ def engine_for(model, stage, *, offload=False, optimizer=None, zero=(), **settin
     groups = [{"params": [p for p in model.parameters() if p.dim() == dim]} for dim in (1, 2)]
     optimizer = optimizer or torch.optim.SGD(groups, lr=1.0, momentum=0.9)
     return deepspeed.initialize(model=model, optimizer=optimizer, config=config)[0]
+
+
+def allow_float16():
+    """DeepSpeed refuses float16 on a CPU that has no fast kernels for it. Slow ones will do."""
+    deepspeed.accelerator.get_accelerator().is_fp16_supported = lambda: True
+
+
+def weights_of(engine, dtype):
+    """A copy of each whole weight."""
+    # One at a time. DeepSpeed 0.16 waits only for the last of several gathers, and gloo keeps no
+    # order among them.
+    weights = []
+    for weight in engine.parameters():
+        with deepspeed.zero.GatheredParameters(weight):
+            weights.append(weight.detach().to(dtype, copy=True))
+    return weights

@@ -7,7 +7,7 @@ import deepspeed
 import pytest
 import torch
 import torch.distributed as dist
-from engines import PRECISIONS, each_stage, each_zero, engine_for
+from engines import PRECISIONS, allow_float16, each_stage, each_zero, engine_for, weights_of
 from small_training import (
     MAX_NORM,
     STEPS,
@@ -36,8 +36,7 @@ def train(engine, clip, accumulation=1):
             if engine.is_gradient_accumulation_boundary():
                 results.append(clip(engine))
             engine.step()
-    with deepspeed.zero.GatheredParameters(list(engine.parameters())):
-        return [weight.detach().float().clone() for weight in engine.parameters()], results
+    return weights_of(engine, torch.float32), results
 
 
 def our_clip(engine):
@@ -139,8 +138,7 @@ def test_an_engine_between_boundaries_is_refused(stage):
 @each_stage
 @on_ranks(2)
 def test_an_engine_in_float16_is_refused_and_its_own_clipping_trains(stage):
-    accelerator = deepspeed.accelerator.get_accelerator()
-    accelerator.is_fp16_supported = lambda: True  # DeepSpeed asks whether the CPU has fast kernels
+    allow_float16()
     with pytest.raises(ValueError, match="loss scale") as refusal:
         our_clip(engine_for(network(), stage, fp16={"enabled": True}))
     assert ("use ZeRO stage 1" in str(refusal.value)) == (stage == 0)
@@ -154,7 +152,7 @@ def test_an_engine_in_float16_is_refused_and_its_own_clipping_trains(stage):
 @on_ranks(2)
 def test_without_zero_deepspeed_divides_by_a_scale_that_it_never_applied():
     """Once this fails, the refusal need no longer ask for ZeRO."""
-    deepspeed.accelerator.get_accelerator().is_fp16_supported = lambda: True
+    allow_float16()
     engine = engine_for(network(), 0, fp16={"enabled": True, "loss_scale": 64}, gradient_clipping=0)
     bias = engine.module[-1].bias
     before = bias.detach().float().clone()

@@ -10,7 +10,7 @@ import deepspeed
 import pytest
 import torch
 import torch.distributed as dist
-from engines import each_stage, each_zero, engine_for
+from engines import PRECISIONS, allow_float16, each_stage, each_zero, engine_for, weights_of
 from small_training import STEPS, batch, network
 
 import compat
@@ -20,8 +20,7 @@ from ranks import on_ranks, rank
 
 LIMIT = 1.0
 SETTINGS = {
-    "float32": {},
-    "bfloat16": {"bf16": {"enabled": True}},
+    **PRECISIONS,
     "float16": {"fp16": {"enabled": True, "loss_scale": 8}},
     "autocast to bfloat16": {"torch_autocast": {"enabled": True, "dtype": "bfloat16"}},
     "autocast to float16": {"torch_autocast": {"enabled": True, "dtype": "float16"}},
@@ -39,7 +38,7 @@ def fresh_ranks():
 
 
 def clipping_engine(model, stage, precision, groups=None, **settings):
-    deepspeed.accelerator.get_accelerator().is_fp16_supported = lambda: True  # it asks for speed
+    allow_float16()
     optimizer = torch.optim.SGD(groups or model.parameters(), lr=1)
     settings.update(SETTINGS[precision], gradient_clipping=LIMIT)
     return engine_for(model, stage, optimizer=optimizer, **settings)
@@ -115,23 +114,13 @@ def tensor_parallel(stage, precision):
     return engine, take_step, lambda weight: not getattr(weight, "tensor_model_parallel", False)
 
 
-def weights_of(engine):
-    # One at a time. DeepSpeed 0.16 waits only for the last of several gathers, and gloo keeps no
-    # order among them.
-    weights = []
-    for weight in engine.parameters():
-        with deepspeed.zero.GatheredParameters(weight):
-            weights.append(weight.detach().double())
-    return weights
-
-
 def step_lengths(engine, take_step, is_repeated):
     copies = [2 if is_repeated(weight) else 1 for weight in engine.parameters()]
     lengths = []
     for step in range(STEPS):
-        before = weights_of(engine)
+        before = weights_of(engine, torch.float64)
         take_step(step)
-        moves = [new - old for new, old in zip(weights_of(engine), before)]
+        moves = [new - old for new, old in zip(weights_of(engine, torch.float64), before)]
         square = sum(move.pow(2).sum() / count for move, count in zip(moves, copies))
         dist.all_reduce(square)
         lengths.append(square.sqrt().item())
@@ -225,7 +214,7 @@ def test_under_zero_its_own_clip_comes_before_autocasts_unscale(stage):
 def muon_engine(stage, limit, precision="float32"):
     if "muon" not in deepspeed.runtime.config.DEEPSPEED_OPTIMIZERS:
         pytest.skip("this DeepSpeed has no Muon")
-    deepspeed.accelerator.get_accelerator().is_fp16_supported = lambda: True
+    allow_float16()
     config = {
         "train_micro_batch_size_per_gpu": 5,
         "gradient_clipping": limit,
@@ -243,12 +232,13 @@ def distances_moved(engine, clip=lambda engine: None):
     Muon ignores a gradient's size, but its momentum does not. So the loss shrinks at each step,
     and a clip shows in the weights.
     """
-    before = weights_of(engine)
+    before = weights_of(engine, torch.float64)
     for step in range(STEPS):
         engine.backward(squared_error(engine(inputs_for(engine, step))) / 10**step)
         clip(engine)
         engine.step()
-    return torch.cat([(new - old).flatten() for new, old in zip(weights_of(engine), before)])
+    after = weights_of(engine, torch.float64)
+    return torch.cat([(new - old).flatten() for new, old in zip(after, before)])
 
 
 def relative_error(moved, expected):
